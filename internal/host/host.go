@@ -1,0 +1,45 @@
+// Package host is what a process sees of its machine, carried in a context.
+// It lets a test cluster run masters and workers as Go functions, each with
+// its own environment, files and network, with no change in their code.
+package host
+
+import (
+	"context"
+	"net"
+	"os"
+)
+
+// Host is one process's view of its machine.
+type Host struct {
+	Getenv func(name string) string
+	// ReadFile takes relative names to be in the container's working folder.
+	ReadFile func(name string) ([]byte, error)
+	Dial     func(ctx context.Context, network, addr string) (net.Conn, error)
+	Listen   func(ctx context.Context, network, addr string) (net.Listener, error)
+}
+
+type key struct{}
+
+// With returns a context that carries h.
+func With(ctx context.Context, h Host) context.Context {
+	return context.WithValue(ctx, key{}, h)
+}
+
+// From returns the Host that ctx carries. Whatever was not set is the
+// operating system's.
+func From(ctx context.Context) Host {
+	h, _ := ctx.Value(key{}).(Host)
+	if h.Getenv == nil {
+		h.Getenv = os.Getenv
+	}
+	if h.ReadFile == nil {
+		h.ReadFile = os.ReadFile
+	}
+	if h.Dial == nil {
+		h.Dial = new(net.Dialer).DialContext
+	}
+	if h.Listen == nil {
+		h.Listen = new(net.ListenConfig).Listen
+	}
+	return h
+}
