@@ -7,6 +7,7 @@ import (
 	"context"
 	"net"
 	"os"
+	"strings"
 )
 
 // Host is one process's view of its machine.
@@ -36,10 +37,24 @@ func From(ctx context.Context) Host {
 		h.ReadFile = os.ReadFile
 	}
 	if h.Dial == nil {
-		h.Dial = new(net.Dialer).DialContext
+		h.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, Loopback(addr))
+		}
 	}
 	if h.Listen == nil {
-		h.Listen = new(net.ListenConfig).Listen
+		h.Listen = func(ctx context.Context, network, addr string) (net.Listener, error) {
+			return new(net.ListenConfig).Listen(ctx, network, Loopback(addr))
+		}
 	}
 	return h
+}
+
+// Loopback replaces a host under .localhost in addr with the loopback address.
+// RFC 6761 reserves those names for it, but not every resolver knows.
+func Loopback(addr string) string {
+	name, port, err := net.SplitHostPort(addr)
+	if err == nil && strings.HasSuffix(name, ".localhost") {
+		return net.JoinHostPort("127.0.0.1", port)
+	}
+	return addr
 }
