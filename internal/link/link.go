@@ -1,0 +1,104 @@
+// Package link is the mutual TLS between an application's workers and its master.
+//
+// Both ends derive the same two Ed25519 keys, the master's and the workers',
+// from the application's secret, and each accepts only the other's key. There
+// is no authority, host name or validity period to go wrong, and a restarted
+// master has the same key as the one before it.
+package link
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"math/big"
+	"net"
+	"time"
+)
+
+// SecretAlias names the secret in an application's credentials.
+const SecretAlias = "spindle.link"
+
+const (
+	secretSize       = 32
+	handshakeTimeout = 10 * time.Second
+
+	// The roles go into the keys, so changing one cuts off earlier releases.
+	masterRole = "spindle link 1 master"
+	workerRole = "spindle link 1 worker"
+)
+
+var errStranger = errors.New("the peer does not hold this application's secret")
+
+// NewSecret returns the secret for a new application.
+func NewSecret() []byte {
+	secret := make([]byte, secretSize)
+	_, _ = rand.Read(secret) // never fails
+	return secret
+}
+
+// Dial runs a worker's side of the handshake on conn, and closes conn if it fails.
+func Dial(ctx context.Context, conn net.Conn, secret []byte) (net.Conn, error) {
+	config, err := newConfig(secret, workerRole, masterRole)
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return handshake(ctx, tls.Client(conn, config))
+}
+
+func handshake(ctx context.Context, conn *tls.Conn) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = conn.NetConn().Close()
+		return nil, fmt.Errorf("TLS handshake: %w", err)
+	}
+	return conn, nil
+}
+
+func newConfig(secret []byte, role, peerRole string) (*tls.Config, error) {
+	key, err := deriveKey(secret, role)
+	if err != nil {
+		return nil, err
+	}
+	peerKey, err := deriveKey(secret, peerRole)
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	peer := ed25519.PublicKey(peerKey[ed25519.SeedSize:])
+	return &tls.Config{
+		MinVersion:             tls.VersionTLS13,
+		Certificates:           []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: key}},
+		ClientAuth:             tls.RequireAnyClientCert,
+		SessionTicketsDisabled: true,
+		InsecureSkipVerify:     true, //nolint:gosec // VerifyConnection pins the key, in place of a chain
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) == 0 || !peer.Equal(state.PeerCertificates[0].PublicKey) {
+				return errStranger
+			}
+			return nil
+		},
+	}, nil
+}
+
+func deriveKey(secret []byte, role string) (ed25519.PrivateKey, error) {
+	if len(secret) < secretSize {
+		return nil, fmt.Errorf("the application's secret has %d bytes, and needs %d", len(secret), secretSize)
+	}
+	seed, err := hkdf.Key(sha256.New, secret, nil, role, ed25519.SeedSize)
+	if err != nil {
+		return nil, err
+	}
+	return ed25519.NewKeyFromSeed(seed), nil
+}

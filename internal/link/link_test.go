@@ -1,0 +1,99 @@
+package link
+
+import (
+	"bytes"
+	"crypto/tls"
+	"encoding/hex"
+	"io"
+	"net"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func listen(t *testing.T, secret []byte) (l net.Listener, connect func() net.Conn) {
+	t.Helper()
+	inner, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	l, err = Listen(inner, secret)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = l.Close() })
+	return l, func() net.Conn {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", l.Addr().String())
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		return conn
+	}
+}
+
+// requireNextIsWorker connects a true worker, and checks that it is the next to be accepted.
+func requireNextIsWorker(t *testing.T, l net.Listener, conn net.Conn, secret []byte) {
+	t.Helper()
+	worker, err := Dial(t.Context(), conn, secret)
+	require.NoError(t, err)
+	_, err = io.WriteString(worker, "hello")
+	require.NoError(t, err)
+	require.NoError(t, worker.Close())
+	master, err := l.Accept()
+	require.NoError(t, err)
+	got, err := io.ReadAll(master)
+	require.NoError(t, err)
+	require.Equal(t, "hello", string(got))
+	_ = master.Close()
+}
+
+func TestStalledPeersHoldUpNobodyAndTheOldestIsCutOff(t *testing.T) {
+	secret := NewSecret()
+	l, connect := listen(t, secret)
+	oldest := connect()
+	for range maxHandshakes - 1 {
+		require.NoError(t, connect().Close())
+	}
+	connect()
+	requireNextIsWorker(t, l, connect(), secret)
+	_, err := oldest.Read(make([]byte, 1))
+	require.ErrorIs(t, err, io.EOF)
+}
+
+func TestWorkerRefusesAnotherApplicationsMaster(t *testing.T) {
+	_, connect := listen(t, NewSecret())
+	_, err := Dial(t.Context(), connect(), NewSecret())
+	require.ErrorIs(t, err, errStranger)
+}
+
+func TestMasterAcceptsOnlyItsOwnWorkers(t *testing.T) {
+	secret := NewSecret()
+	l, connect := listen(t, secret)
+	other, err := newConfig(NewSecret(), workerRole, masterRole)
+	require.NoError(t, err)
+	other.VerifyConnection = nil
+	noCertificate := other.Clone()
+	noCertificate.Certificates = nil
+	for _, config := range []*tls.Config{other, noCertificate} {
+		_, err := tls.Client(connect(), config).Read(make([]byte, 1))
+		require.ErrorContains(t, err, "certificate")
+	}
+	requireNextIsWorker(t, l, connect(), secret)
+}
+
+func TestCloseEndsAcceptAndHandshakes(t *testing.T) {
+	l, connect := listen(t, NewSecret())
+	connect()
+	require.NoError(t, l.Close())
+	_, err := l.Accept()
+	require.ErrorIs(t, err, net.ErrClosed)
+}
+
+func TestKeysStayTheSameAcrossReleases(t *testing.T) {
+	key, err := deriveKey(bytes.Repeat([]byte{7}, secretSize), masterRole)
+	require.NoError(t, err)
+	require.Equal(t, "aa07882bb24476bae3aab30891904b38f69227b4af3b46022f91cc8155ec761f", hex.EncodeToString(key.Seed()))
+}
+
+func TestShortSecretIsRefused(t *testing.T) {
+	_, err := deriveKey(nil, workerRole)
+	require.ErrorContains(t, err, "needs 32")
+}
