@@ -80,7 +80,7 @@ func (s *Scheduler) offerKey(a *App, t *table, n *node) outcome {
 	if a.bars(n) {
 		return nextApp
 	}
-	result := s.descend(a, t, n, w.missed+1)
+	result := s.descend(a, t, n, w)
 	switch result {
 	case nextKey: // An offer that a strict row refuses is not counted as missed.
 	case nextApp:
@@ -102,24 +102,21 @@ func (s *Scheduler) count(missed *int) {
 	}
 }
 
-// descend tries a key's rows from the host outwards. This offer is the key's missed-th.
-func (s *Scheduler) descend(a *App, t *table, n *node, missed int) outcome {
+// descend tries a key's rows from the host outwards.
+func (s *Scheduler) descend(a *App, t *table, n *node, w *wait) outcome {
+	missed := w.missed + 1 // this offer counts
 	host, rack, total := t.row(n.Host), t.row(n.Rack), t.row(AnyHost)
 	try := func(level Level, size vector) (outcome, bool) {
 		hadReservation := n.reservation != nil
 		if !s.grantOrReserve(a, t, n, level, size) {
 			return nextApp, false
 		}
-		if level == OffSwitch {
-			a.wait(t.key).missed = missed
-			return done, true
-		}
-		if hadReservation {
-			a.wait(t.key).missed = missed
+		if level == OffSwitch || hadReservation {
+			s.count(&w.missed)
 		} else {
-			a.wait(t.key).missed = 0
+			w.missed = 0
 		}
-		if n.reservation != nil {
+		if level == OffSwitch || n.reservation != nil {
 			return done, true
 		}
 		return grantedLocal, true
@@ -214,7 +211,7 @@ func (s *Scheduler) serveReservation(n *node) {
 	case t == nil || t.row(AnyHost).count <= 0:
 		s.unreserve(n)
 	case !a.bars(n):
-		s.descend(a, t, n, a.wait(k).missed+1)
+		s.descend(a, t, n, a.wait(k))
 	}
 }
 
