@@ -7,12 +7,14 @@ import (
 
 // Stager puts an application's files where NodeManagers can fetch them. The
 // file systems of yarnhdfs and yarntest are Stagers. Its methods are called
-// concurrently.
+// concurrently. Its URLs are written as Hadoop writes them, with nothing escaped.
 type Stager interface {
-	// MakeFolder creates a folder with the given name that only the user can
-	// enter, and returns its URL.
-	MakeFolder(ctx context.Context, name string) (url string, err error)
-	// Upload copies a local file to a URL in such a folder. It describes the
+	// Folder returns the URL of the user's staging folder of the given name,
+	// whether or not it exists.
+	Folder(name string) (url string, err error)
+	// MakeFolder creates such a folder, which only the user can enter.
+	MakeFolder(ctx context.Context, url string) error
+	// Upload copies a local file to a URL in that folder. It describes the
 	// finished copy, whose modification time NodeManagers check to the millisecond.
 	Upload(ctx context.Context, localPath, url string) (fs.FileInfo, error)
 	// RemoveAll removes a folder and all in it. One that is gone is no error.
