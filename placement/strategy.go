@@ -72,6 +72,9 @@ type Delta struct {
 	Finished []int
 	// Added are the tasks that have arrived.
 	Added []Task
+
+	// A pool passes the same Delta to every call, which gives ReplicaAware a place for each pool's matching.
+	planner *planner
 }
 
 // An Ask is a group of requests in the form of YARN's own table, so that its size does not grow with Count.

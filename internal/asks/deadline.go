@@ -1,0 +1,144 @@
+package asks
+
+import (
+	"time"
+
+	"github.com/spindle-yarn/spindle/placement"
+)
+
+// clock measures the time in which the pool could have been served.
+type clock struct {
+	wall    time.Time
+	now     time.Duration
+	stopped bool
+	restart bool // the waits start again at the next round
+}
+
+func (c *clock) advance(wall time.Time) {
+	if !wall.After(c.wall) {
+		return
+	}
+	if !c.stopped && !c.wall.IsZero() {
+		c.now += wall.Sub(c.wall)
+	}
+	c.wall = wall
+}
+
+// A cohort is the requests that began to wait at one time.
+type cohort struct {
+	count int
+	since time.Duration
+}
+
+// ages are a key's requests, oldest first.
+type ages []cohort
+
+func (a *ages) push(n int, now time.Duration) {
+	if last := len(*a) - 1; last >= 0 && (*a)[last].since == now {
+		(*a)[last].count += n
+		return
+	}
+	*a = append(*a, cohort{n, now})
+}
+
+func (a *ages) dropOldest() {
+	if (*a)[0].count--; (*a)[0].count == 0 {
+		*a = (*a)[1:]
+	}
+}
+
+func (a *ages) dropNewest(n int) {
+	for n > 0 {
+		last := &(*a)[len(*a)-1]
+		taken := min(n, last.count)
+		n -= taken
+		if last.count -= taken; last.count == 0 {
+			*a = (*a)[:len(*a)-1]
+		}
+	}
+}
+
+// advance brings the wanted requests up to the time and the need.
+func (b *Book) advance(now time.Time) {
+	b.clock.advance(now)
+	if b.clock.restart {
+		b.clock.restart = false
+		b.hosts.restartWaits(b.clock.now)
+		for k := range b.keys {
+			for i := range b.keys[k].ages {
+				b.keys[k].ages[i].since = b.clock.now
+			}
+		}
+	}
+	if b.hosts.mark(b.clock.now) {
+		b.planner.stale = true
+	}
+	b.fitNeed(now)
+	b.fallBack(&b.keys[strict])
+	b.fallBack(&b.keys[anywhere])
+
+	waiting := b.keys[strict].ages
+	widen := len(waiting) > 0 && b.clock.now-waiting[0].since >= b.policy.Deadline/10*7
+	if widen != b.widen {
+		b.widen, b.planner.stale = widen, true
+	}
+	if k := &b.keys[strict]; k.reserved && b.clock.now >= k.sent.opened+reopenEvery {
+		k.dirty = true
+	}
+}
+
+// due returns the time on the clock at which the key's oldest request goes overdue, if it ever does.
+func (b *Book) due(k *key) (time.Duration, bool) {
+	if len(k.ages) == 0 || k.kind == strict && b.policy.NoFallback || k.kind == anywhere && b.hosts.avoided == 0 {
+		return 0, false
+	}
+	const longest = 100 * 365 * 24 * time.Hour // keeps the sums below from overflowing
+	since, deadline := k.ages[0].since, min(b.policy.Deadline, longest/4)
+	if k.kind == strict && b.policy.Patient {
+		return max(since+deadline, min(since+deadline/3*10, b.lastStrictGrant+answerTime)), true
+	}
+	return since + deadline, true
+}
+
+// fallBack moves the key's overdue requests to the overdue key, from which none returns.
+func (b *Book) fallBack(k *key) {
+	for {
+		at, ok := b.due(k)
+		if !ok || b.clock.now < at {
+			return
+		}
+		n, class := k.ages[0].count, placement.AnyHost
+		k.ages, k.count = k.ages[1:], k.count-n
+		k.changed()
+		b.keys[overdue].resize(b.keys[overdue].count+n, b.clock.now)
+		if k.kind == strict {
+			class, b.expired = placement.Local, true
+			b.planner.fellBack += n
+		}
+		b.recordCancelled(class, placement.Overdue, n)
+		b.planner.stale = true
+	}
+}
+
+// fitNeed makes the pending requests add up to the need, unless that is better left to a plan that is on its way.
+func (b *Book) fitNeed(now time.Time) {
+	excess := b.pending() - b.need
+	expected := b.planExpected(now)
+	switch {
+	case excess < 0 && !expected:
+		// Without a plan there is no telling which containers a pool that refuses to fall back may take anywhere.
+		if !b.policy.NoFallback || !b.plans() {
+			b.keys[anywhere].resize(b.keys[anywhere].count-excess, b.clock.now)
+		}
+	case excess > 0 && (!expected || !b.planner.mayHoldStale || b.need == 0 || b.located() == 0):
+		for _, k := range []kind{anywhere, overdue, relaxed, strict} {
+			n, class := min(excess, b.keys[k].count), placement.AnyHost
+			if k < anywhere {
+				class = placement.Local
+			}
+			b.keys[k].resize(b.keys[k].count-n, b.clock.now)
+			b.recordCancelled(class, placement.TargetFell, n)
+			excess -= n
+		}
+	}
+}

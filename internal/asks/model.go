@@ -1,0 +1,248 @@
+package asks
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/spindle-yarn/spindle/placement"
+)
+
+// An edit is one call of Prefer, Add or Finish.
+type edit struct {
+	replace  bool
+	work     placement.Work
+	finished []int
+}
+
+// model is the work as the strategy sees it. It passes from job to job, and the Book touches it only between them, so
+// that the size of the work is never felt on the heartbeat and a small edit costs little anywhere.
+type model struct {
+	tasks  map[int]entry
+	counts placement.Work // when it is not given as tasks
+
+	names   *resolver
+	live    []placement.Task // the tasks that name a usable host, as the strategy sees them
+	perHost []int
+	hinted  []bool
+	unknown map[string]int // hints that are no node, with the number of times each is used
+
+	reset   bool // everything derived from tasks and counts is void
+	delta   placement.Delta
+	added   []int // IDs, some perhaps finished again
+	summary *unmatched
+}
+
+type entry struct {
+	hosts []string // as given
+	at    int32    // index in live, or -1
+	call  int32    // the call on which the strategy first sees it
+}
+
+func newModel() *model { return &model{tasks: make(map[int]entry), reset: true} }
+
+// update applies the job's edits and completes its state.
+func (m *model) update(j *Job) {
+	m.delta.Call++
+	m.delta.Finished, m.delta.Added, m.added = nil, nil, nil
+	m.reset = m.reset || !m.names.matches(j)
+	var order []placement.Task // the whole work in the caller's order, when that is at hand
+	for _, e := range j.edits {
+		order = m.apply(e)
+	}
+	if m.delta.Reset = m.reset; m.reset {
+		m.rebuild(j, order)
+	}
+	slices.Sort(m.added)
+	for _, id := range slices.Compact(m.added) {
+		if e, ok := m.tasks[id]; ok && e.at >= 0 {
+			m.delta.Added = append(m.delta.Added, m.live[e.at])
+		}
+	}
+
+	s := &j.state
+	if !j.known {
+		hosts := make([]placement.Host, len(m.names.hosts))
+		for i, name := range m.names.hosts {
+			hosts[i], _ = s.Host(name)
+			hosts[i].Name, hosts[i].Rack = name, defaultRack
+		}
+		s.Hosts = hosts
+	}
+	for i := range s.Hosts {
+		s.Hosts[i].Tasks, s.Hosts[i].Hinted = m.perHost[i], m.hinted[i] || m.perHost[i] > 0
+	}
+	s.Tasks, s.TotalTasks, s.Delta = m.live, len(m.live), &m.delta
+	if len(m.counts.PerHost) > 0 {
+		s.TotalTasks = m.total()
+	}
+}
+
+// total is the number of tasks behind the counts: at least the largest of them, and at most their sum.
+func (m *model) total() int {
+	sum, most := 0, 0
+	for _, n := range m.perHost {
+		sum, most = sum+n, max(most, n)
+	}
+	if m.counts.Total == 0 {
+		return sum
+	}
+	return min(max(m.counts.Total, most), sum)
+}
+
+// apply makes one edit, and returns the whole work if the edit has replaced it outright.
+func (m *model) apply(e edit) []placement.Task {
+	if e.replace || len(e.work.Tasks) > 0 {
+		if m.counts.Total != e.work.Total || !maps.Equal(m.counts.PerHost, e.work.PerHost) {
+			m.counts, m.reset = placement.Work{PerHost: e.work.PerHost, Total: e.work.Total}, true
+		}
+	}
+	if e.replace && !m.removeAllBut(e.work.Tasks) {
+		m.tasks, m.reset = make(map[int]entry, len(e.work.Tasks)), true
+		for _, t := range e.work.Tasks {
+			m.tasks[t.ID] = entry{hosts: t.Hosts}
+		}
+		return e.work.Tasks
+	}
+	for _, t := range e.work.Tasks {
+		m.add(t)
+	}
+	for _, id := range e.finished {
+		m.remove(id)
+	}
+	return nil
+}
+
+// removeAllBut begins to turn the present tasks into the given ones, unless too few are the same for that to pay. So
+// a caller may repeat Prefer with much the same work, and the plan changes only as much as the work did.
+func (m *model) removeAllBut(tasks []placement.Task) bool {
+	if len(m.tasks) == 0 {
+		return len(tasks) == 0
+	}
+	kept := make(map[int]bool, len(m.tasks))
+	for _, t := range tasks {
+		if e, ok := m.tasks[t.ID]; ok && slices.Equal(e.hosts, t.Hosts) {
+			kept[t.ID] = true
+		}
+	}
+	if 2*len(kept) < max(len(tasks), len(m.tasks)) {
+		return false
+	}
+	for _, id := range slices.Sorted(maps.Keys(m.tasks)) {
+		if !kept[id] {
+			m.remove(id)
+		}
+	}
+	return true
+}
+
+func (m *model) add(t placement.Task) {
+	if e, ok := m.tasks[t.ID]; ok && slices.Equal(e.hosts, t.Hosts) {
+		return
+	}
+	m.remove(t.ID)
+	if m.reset = m.reset || m.names.lacks(t.Hosts); m.reset {
+		m.tasks[t.ID] = entry{hosts: t.Hosts}
+		return
+	}
+	m.link(t)
+	m.added = append(m.added, t.ID)
+}
+
+// link enters a task in everything that is derived.
+func (m *model) link(t placement.Task) {
+	e := entry{hosts: t.Hosts, at: -1, call: int32(m.delta.Call)}
+	if t.Hosts = m.count(t.Hosts, 1); len(t.Hosts) > 0 {
+		e.at = int32(len(m.live))
+		m.live = append(m.live, t)
+	}
+	m.tasks[t.ID] = e
+}
+
+func (m *model) remove(id int) {
+	e, ok := m.tasks[id]
+	delete(m.tasks, id)
+	if !ok || m.reset {
+		return
+	}
+	m.count(e.hosts, -1)
+	if e.at < 0 {
+		return
+	}
+	last := m.live[len(m.live)-1]
+	m.live[e.at], m.live[len(m.live)-1] = last, placement.Task{}
+	m.live = m.live[:len(m.live)-1]
+	if moved, ok := m.tasks[last.ID]; ok {
+		moved.at = e.at
+		m.tasks[last.ID] = moved
+	}
+	if e.call != int32(m.delta.Call) {
+		m.delta.Finished = append(m.delta.Finished, id)
+	}
+}
+
+// count adds n to the count of each distinct usable host among the hints, and returns those hosts' names.
+func (m *model) count(hints []string, n int) []string {
+	found := m.names.resolveAll(hints, func(hint string) { m.countUnknown(hint, n) })
+	same := len(found) == len(hints)
+	for i, h := range found {
+		m.perHost[h] += n
+		same = same && m.names.hosts[h] == hints[i]
+	}
+	if same {
+		return hints
+	}
+	names := make([]string, len(found))
+	for i, h := range found {
+		names[i] = m.names.hosts[h]
+	}
+	return names
+}
+
+func (m *model) countUnknown(hint string, n int) {
+	before := len(m.unknown)
+	if m.unknown[hint] += n; m.unknown[hint] == 0 {
+		delete(m.unknown, hint)
+	}
+	if len(m.unknown) != before {
+		m.summary = nil
+	}
+}
+
+func (m *model) rebuild(j *Job, order []placement.Task) {
+	if len(order) != len(m.tasks) {
+		order = make([]placement.Task, 0, len(m.tasks))
+		for _, id := range slices.Sorted(maps.Keys(m.tasks)) {
+			order = append(order, placement.Task{ID: id, Hosts: m.tasks[id].hosts})
+		}
+	}
+	m.names = newResolver(j, order, m.counts.PerHost)
+	m.perHost, m.hinted = make([]int, len(m.names.hosts)), make([]bool, len(m.names.hosts))
+	m.live, m.unknown, m.summary = make([]placement.Task, 0, len(order)), make(map[string]int), nil
+	m.reset, m.delta.Finished, m.added = false, nil, nil
+	for _, t := range order {
+		m.link(t)
+	}
+	for hint, n := range m.counts.PerHost {
+		if h := m.names.resolve(hint); h >= 0 {
+			m.perHost[h] += n
+			m.hinted[h] = true
+		} else if h == noSuchHost {
+			m.countUnknown(hint, 1)
+		}
+	}
+}
+
+// unmatched sums up the hints that are no node.
+type unmatched struct {
+	count int
+	first []string
+}
+
+func (m *model) unmatchedHints() unmatched {
+	const shown = 10
+	if m.summary == nil {
+		names := slices.Sorted(maps.Keys(m.unknown))
+		m.summary = &unmatched{len(names), slices.Clone(names[:min(len(names), shown)])}
+	}
+	return *m.summary
+}

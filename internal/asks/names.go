@@ -1,0 +1,148 @@
+package asks
+
+import (
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/spindle-yarn/spindle/placement"
+)
+
+// What a hint can stand for, besides the index of a usable host.
+const (
+	noSuchHost = -1
+	barredHost = -2
+)
+
+// A resolver matches hints to nodes. Storage and YARN often spell one host in two ways, and YARN waits for ever, with
+// no error, on a name that is not exactly its own.
+type resolver struct {
+	known  bool
+	hosts  []string // usable, sorted
+	barred []string
+
+	exact map[string]int
+	// The looser indexes are built when a hint first needs them. An ambiguous entry is noSuchHost.
+	folded, short map[string]int
+
+	seen  []int // by host: the last call of resolveAll that found it
+	calls int
+	found []int
+}
+
+// newResolver indexes the job's hosts. Without a node report, the hints themselves are taken for hosts.
+func newResolver(j *Job, tasks []placement.Task, counts map[string]int) *resolver {
+	r := &resolver{known: j.known, barred: j.barred}
+	if j.known {
+		for _, h := range j.state.Hosts {
+			r.hosts = append(r.hosts, h.Name)
+		}
+	} else {
+		hints := make(map[string]int)
+		maps.Copy(hints, counts)
+		for _, t := range tasks {
+			for _, hint := range t.Hosts {
+				hints[hint] = 0
+			}
+		}
+		r.hosts = slices.DeleteFunc(slices.Sorted(maps.Keys(hints)), func(hint string) bool {
+			_, barred := slices.BinarySearch(r.barred, hint)
+			return barred || !couldBeHost(hint)
+		})
+	}
+	r.exact, r.seen = make(map[string]int, len(r.hosts)+len(r.barred)), make([]int, len(r.hosts))
+	for _, name := range r.barred {
+		r.exact[name] = barredHost
+	}
+	for i, name := range r.hosts {
+		r.exact[name] = i
+	}
+	return r
+}
+
+// couldBeHost rejects the names that YARN would read as a rack or as any host.
+func couldBeHost(name string) bool { return name != "" && name != AnyLocation && name[0] != '/' }
+
+// matches reports whether the resolver was made for the job's hosts.
+func (r *resolver) matches(j *Job) bool {
+	return r != nil && r.known == j.known && slices.Equal(r.barred, j.barred) &&
+		(!j.known || slices.EqualFunc(r.hosts, j.state.Hosts, func(name string, h placement.Host) bool { return name == h.Name }))
+}
+
+// lacks reports whether the hints would add to a list of hosts that was made from hints.
+func (r *resolver) lacks(hints []string) bool {
+	return !r.known && slices.ContainsFunc(hints, func(hint string) bool {
+		_, ok := r.exact[hint]
+		return !ok && couldBeHost(hint)
+	})
+}
+
+// resolveAll returns the distinct usable hosts among the hints, in a slice that the next call reuses.
+func (r *resolver) resolveAll(hints []string, unknown func(hint string)) []int {
+	r.calls++
+	r.found = r.found[:0]
+	for _, hint := range hints {
+		if h := r.resolve(hint); h == noSuchHost {
+			unknown(hint)
+		} else if h >= 0 && r.seen[h] != r.calls {
+			r.seen[h] = r.calls
+			r.found = append(r.found, h)
+		}
+	}
+	return r.found
+}
+
+// resolve tries the hint as it is, then without case, port and final dot, then a short name for a full one or the
+// reverse. Two full names in different domains never match.
+func (r *resolver) resolve(hint string) int {
+	if h, ok := r.exact[hint]; ok {
+		return h
+	}
+	if r.folded == nil {
+		r.indexLoosely()
+	}
+	name := fold(hint)
+	if h, ok := r.folded[name]; ok {
+		return h
+	}
+	index := r.short
+	if short := shortName(name); short != name {
+		name, index = short, r.folded
+	}
+	if h, ok := index[name]; ok {
+		return h
+	}
+	return noSuchHost
+}
+
+func (r *resolver) indexLoosely() {
+	r.folded, r.short = make(map[string]int, len(r.exact)), make(map[string]int, len(r.exact))
+	enter := func(index map[string]int, name string, h int) {
+		if _, taken := index[name]; taken {
+			h = noSuchHost
+		}
+		index[name] = h
+	}
+	for name, h := range r.exact {
+		enter(r.folded, fold(name), h)
+		enter(r.short, shortName(fold(name)), h)
+	}
+}
+
+func fold(name string) string {
+	name = strings.TrimSpace(name)
+	if host, _, err := net.SplitHostPort(name); err == nil {
+		name = host
+	}
+	return strings.ToLower(strings.TrimSuffix(name, "."))
+}
+
+func shortName(name string) string {
+	if _, err := netip.ParseAddr(name); err == nil {
+		return name
+	}
+	short, _, _ := strings.Cut(name, ".")
+	return short
+}

@@ -1,0 +1,147 @@
+package asks
+
+import (
+	"math"
+	"slices"
+	"strings"
+)
+
+// fenced reports whether requests of the kind must list their hosts strictly, to keep YARN from choosing a wrong one.
+func (b *Book) fenced(k kind) bool {
+	return b.hosts.known && (k == strict || b.hosts.restricted || b.policy.MaxPerHost > 0 || k != overdue && b.hosts.avoided > 0)
+}
+
+// rowsOf returns the rows that make the ResourceManager's table for the key what the pool wants.
+func (b *Book) rowsOf(k *key) []Row {
+	if !k.dirty && len(k.out) == 0 {
+		return nil
+	}
+	k.dirty, k.out = false, nil
+	fenced, hosts := b.fenced(k.kind), b.wantedHosts(k)
+	if k.kind == strict {
+		b.hosts.watch(hosts, b.clock.now)
+	}
+	t := &k.sent
+	wanted := k.count > 0 && (!fenced || len(hosts) > 0)
+	if t.open && t.strict && wanted && !k.reserved {
+		k.reserved = b.withdrawsReserved(t, hosts)
+	}
+	switch {
+	case t.open && (!wanted || t.strict != fenced || k.reserved && b.clock.now >= t.opened+reopenEvery):
+		// A total that reaches zero is sent as zero even when grants used it up: that erases the key's other rows.
+		k.out = []write{{Row: Row{ID: t.id, Location: AnyLocation, Relax: !t.strict}}}
+	case wanted:
+		b.openTable(k)
+		k.out = b.differences(k, hosts, fenced)
+	}
+	rows := make([]Row, len(k.out))
+	for i, w := range k.out {
+		rows[i] = w.Row
+	}
+	return rows
+}
+
+func (b *Book) openTable(k *key) {
+	t := &k.sent
+	if t.id == 0 {
+		t.id = requestID(b.hash, k.kind, b.generation)
+		b.generation++
+	}
+	if t.racks == nil {
+		t.hosts, t.racks = make(map[string]hostRow, len(k.hosts)), make(map[string]int)
+	}
+}
+
+// wantedHosts returns the key's host rows: its own less what the pool may no longer use, or every usable host for an
+// any-host key that is fenced.
+func (b *Book) wantedHosts(k *key) map[string]int {
+	if k.count == 0 || k.kind >= anywhere && !b.fenced(k.kind) {
+		return nil
+	}
+	hosts := make(map[string]int, len(k.hosts))
+	want := func(name string, n int) {
+		if n = min(n, b.allowance(k.kind, name)); n > 0 {
+			hosts[name] = n
+		}
+	}
+	for name, n := range k.hosts {
+		if b.hosts.allows(name) {
+			want(name, n)
+		}
+	}
+	if k.kind >= anywhere {
+		for _, h := range b.hosts.usable {
+			if !h.avoid || k.kind == overdue {
+				// A row above the total does no harm, and lowering them all after each grant would be costly.
+				want(h.name, max(k.count, k.sent.hosts[h.name].count))
+			}
+		}
+	}
+	return hosts
+}
+
+// allowance is how many containers a key may ask of a host under the cap, once held ones and other keys have their part.
+// Located requests come first, then overdue ones.
+func (b *Book) allowance(k kind, host string) int {
+	if b.policy.MaxPerHost <= 0 {
+		return math.MaxInt
+	}
+	left := b.policy.MaxPerHost - b.hosts.heldOn(host)
+	if k >= anywhere {
+		left -= min(b.keys[strict].hosts[host], b.keys[strict].count)
+	}
+	if k == anywhere {
+		left -= b.keys[overdue].count
+	}
+	return left
+}
+
+// withdrawsReserved reports whether a host that is probably reserved is losing its row. The CapacityScheduler keeps
+// such a reservation, and so keeps other applications off the node, until the whole key is closed.
+func (b *Book) withdrawsReserved(t *table, hosts map[string]int) bool {
+	for name, row := range t.hosts {
+		if row.count > 0 && hosts[name] == 0 && b.hosts.mayBeReserved(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// differences returns the host rows that differ from the mirror, then the rack rows, then the total.
+func (b *Book) differences(k *key, hosts map[string]int, fenced bool) []write {
+	t := &k.sent
+	var hostRows, rackRows []write
+	racks := make(map[string]int, len(t.racks))
+	for name, n := range hosts {
+		rack := b.hosts.rackOf(name)
+		racks[rack] = min(racks[rack]+n, k.count)
+		if t.hosts[name] != (hostRow{n, rack}) {
+			hostRows = append(hostRows, write{Row{t.id, name, n, true}, rack})
+		}
+	}
+	for name, row := range t.hosts {
+		if row.count > 0 && hosts[name] == 0 {
+			hostRows = append(hostRows, write{Row{t.id, name, 0, true}, row.rack})
+		}
+		if _, listed := racks[row.rack]; !listed && !fenced && row.count > 0 {
+			rackRows = append(rackRows, write{Row: Row{t.id, row.rack, 0, true}})
+			racks[row.rack] = 0
+		}
+	}
+	for rack, n := range racks {
+		// A strict rack row only has to be high enough: by itself it gets nothing.
+		if fenced && t.racks[rack] < n {
+			rackRows = append(rackRows, write{Row: Row{t.id, rack, k.count, false}})
+		} else if !fenced && n > 0 && t.racks[rack] != n {
+			rackRows = append(rackRows, write{Row: Row{t.id, rack, n, true}})
+		}
+	}
+	byLocation := func(a, b write) int { return strings.Compare(a.Location, b.Location) }
+	slices.SortFunc(hostRows, byLocation)
+	slices.SortFunc(rackRows, byLocation)
+	writes := slices.Concat(hostRows, rackRows)
+	if t.total != k.count || t.unsure {
+		writes = append(writes, write{Row: Row{t.id, AnyLocation, k.count, !fenced}})
+	}
+	return writes
+}

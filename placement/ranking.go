@@ -1,0 +1,73 @@
+package placement
+
+import (
+	"container/heap"
+	"slices"
+)
+
+// A rank is a value followed by tie-breakers. The greatest wins.
+type rank [4]int
+
+// A ranking finds the best host again and again while ranks only fall. It measures a host's true value only when the
+// host is on top by an upper bound.
+type ranking struct {
+	entries []ranked
+	bound   func(h int32) (r rank, eligible bool)
+	measure func(h int32) int
+}
+
+type ranked struct {
+	rank rank
+	host int32
+}
+
+func newRanking(hosts int, measure func(int32) int, bound func(int32) (rank, bool)) *ranking {
+	r := &ranking{bound: bound, measure: measure}
+	for h := range int32(hosts) {
+		if rank, ok := bound(h); ok {
+			if r.entries == nil {
+				r.entries = make([]ranked, 0, hosts-int(h))
+			}
+			r.entries = append(r.entries, ranked{rank, h})
+		}
+	}
+	heap.Init(r)
+	return r
+}
+
+// best returns the best eligible host and its value. The host stays in the ranking.
+func (r *ranking) best() (h int32, value int, ok bool) {
+	for len(r.entries) > 0 {
+		top := &r.entries[0]
+		now, eligible := r.bound(top.host)
+		if !eligible {
+			heap.Pop(r)
+			continue
+		}
+		if now[0] = min(now[0], top.rank[0]); now == top.rank {
+			if now[0] = r.measure(top.host); now[0] >= top.rank[0] {
+				return top.host, now[0], true
+			}
+		}
+		top.rank = now
+		heap.Fix(r, 0)
+	}
+	return 0, 0, false
+}
+
+func (r *ranking) Len() int      { return len(r.entries) }
+func (r *ranking) Swap(i, j int) { r.entries[i], r.entries[j] = r.entries[j], r.entries[i] }
+func (r *ranking) Push(x any)    { panic("hosts are only ever taken out of a ranking") }
+
+func (r *ranking) Pop() any {
+	r.entries = r.entries[:len(r.entries)-1]
+	return nil
+}
+
+func (r *ranking) Less(i, j int) bool {
+	a, b := &r.entries[i], &r.entries[j]
+	if c := slices.Compare(a.rank[:], b.rank[:]); c != 0 {
+		return c > 0
+	}
+	return a.host < b.host
+}
