@@ -1,0 +1,67 @@
+//go:build hadoop
+
+package hadooptest
+
+import (
+	"context"
+	"fmt"
+	"testing"
+)
+
+const haAdminClass = "org.apache.hadoop.hdfs.tools.DFSHAAdmin"
+
+// Java runs a main class as a client of the cluster, and returns its standard output.
+func (c *Cluster) Java(ctx context.Context, class string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience) // Hadoop's tools would retry for a quarter of an hour
+	defer cancel()
+	out, err := output(c.java(ctx, "", class, args...))
+	if err != nil {
+		return "", fmt.Errorf("%s %q: %w", class, args, err)
+	}
+	return out, nil
+}
+
+func (c *Cluster) tool(t testing.TB, class string, args []string) string {
+	t.Helper()
+	out, err := c.Java(context.WithoutCancel(t.Context()), class, args...) // so that clean-ups can use it
+	must(t, err)
+	return out
+}
+
+// DFS runs "hdfs dfs".
+func (c *Cluster) DFS(t testing.TB, args ...string) string {
+	t.Helper()
+	return c.tool(t, "org.apache.hadoop.fs.FsShell", args)
+}
+
+// HAAdmin runs "hdfs haadmin".
+func (c *Cluster) HAAdmin(t testing.TB, args ...string) string {
+	t.Helper()
+	return c.tool(t, haAdminClass, args)
+}
+
+// RMAdmin runs "yarn rmadmin".
+func (c *Cluster) RMAdmin(t testing.TB, args ...string) string {
+	t.Helper()
+	return c.tool(t, "org.apache.hadoop.yarn.client.cli.RMAdminCLI", args)
+}
+
+// NodeAttributes runs "yarn nodeattributes".
+func (c *Cluster) NodeAttributes(t testing.TB, args ...string) string {
+	t.Helper()
+	return c.tool(t, "org.apache.hadoop.yarn.client.cli.NodeAttributesCLI", args)
+}
+
+// Logs runs "yarn logs".
+func (c *Cluster) Logs(t testing.TB, args ...string) string {
+	t.Helper()
+	return c.tool(t, "org.apache.hadoop.yarn.client.cli.LogsCLI", args)
+}
+
+// DistributedShell runs Hadoop's example application, and waits for it to succeed.
+func (c *Cluster) DistributedShell(t testing.TB, args ...string) {
+	t.Helper()
+	jar, err := c.shellJar(t.Context())
+	must(t, err)
+	c.tool(t, "org.apache.hadoop.yarn.applications.distributedshell.Client", append([]string{"-jar", jar}, args...))
+}
