@@ -1,0 +1,211 @@
+package core
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Node is a NodeManager that has workers or may be given some.
+type Node struct {
+	ID             string // host:port
+	Host           string
+	Rack           string
+	Partition      string
+	Capacity, Used Size
+	Attributes     map[string]string
+	Taints         []Taint
+	Draining       bool // it is being decommissioned
+}
+
+// A NodeUpdate is a change that the ResourceManager announces between reports.
+type NodeUpdate struct {
+	ID       string
+	Gone     bool
+	Draining bool
+	Timeout  time.Duration // of the draining; zero if unknown
+}
+
+// cluster is what the core knows about the nodes.
+type cluster struct {
+	nodes     []Node            // by host, then id
+	hosts     map[string][]Node // runs of nodes: a host can have several
+	count     int               // the nodes by the latest reply
+	failure   string            // why there has been no report
+	asked     time.Time         // when the latest report was wanted
+	outdated  bool              // something has happened that the report does not show
+	changed   bool              // the pools' views are due to be worked out again
+	excluded  map[string]Exclusion
+	strikes   map[string][]time.Time
+	blacklist map[string]bool // as it should be
+}
+
+func newCluster() cluster {
+	return cluster{excluded: map[string]Exclusion{}, strikes: map[string][]time.Time{}}
+}
+
+// reported tells whether the nodes are known. None at all means unknown: a restarted ResourceManager begins that way.
+func (cl *cluster) reported() bool { return len(cl.nodes) > 0 }
+
+func (cl *cluster) rack(host string) string {
+	if nodes := cl.hosts[host]; nodes != nil {
+		return nodes[0].Rack
+	}
+	return ""
+}
+
+func (cl *cluster) index(nodes []Node) {
+	cl.nodes, cl.hosts, cl.changed = nodes, make(map[string][]Node, len(nodes)), true
+	for host := range byHost(nodes) {
+		cl.hosts[host[0].Host] = host
+	}
+}
+
+// byHost yields the runs of sorted nodes that share a host.
+func byHost(nodes []Node) func(func([]Node) bool) {
+	return func(yield func([]Node) bool) {
+		for len(nodes) > 0 {
+			n := 1
+			for n < len(nodes) && nodes[n].Host == nodes[0].Host {
+				n++
+			}
+			if !yield(nodes[:n]) {
+				return
+			}
+			nodes = nodes[n:]
+		}
+	}
+}
+
+// WantsNodes tells whether the driver should fetch a node report now, and answer with [Core.SetNodes] or
+// [Core.NoNodes]. A report is due at the given interval, or sooner if the last one is known to be outdated.
+func (c *Core) WantsNodes(now time.Time, every time.Duration) bool {
+	cl := &c.cluster
+	if every == 0 {
+		// A report costs the ResourceManager in proportion to the cluster.
+		every = max(5*time.Second, time.Duration(len(cl.nodes))*15*time.Millisecond)
+	}
+	if cl.outdated {
+		every = min(every, max(every/10, time.Second), vetFor/2)
+	}
+	if now.Sub(cl.asked) < every {
+		return false
+	}
+	cl.asked, cl.outdated = now, false
+	return true
+}
+
+// SetNodes takes a node report, which it keeps.
+func (c *Core) SetNodes(now time.Time, nodes []Node) {
+	if len(nodes) == 0 {
+		c.NoNodes("the ResourceManager reports no nodes")
+		c.cluster.outdated = true
+		return
+	}
+	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.ID, b.ID)) })
+	cl := &c.cluster
+	cl.index(nodes)
+	cl.failure = ""
+	maps.DeleteFunc(cl.strikes, func(_ string, at []time.Time) bool { return now.Sub(at[len(at)-1]) > c.opts.ExcludeFor })
+	c.survey(now)
+	c.reviewAll(now)
+}
+
+// NoNodes takes the reason why no node report could be had. An earlier one stays in force.
+func (c *Core) NoNodes(why string) {
+	if !c.cluster.reported() {
+		c.cluster.failure = why
+	}
+}
+
+// update applies what a reply says about nodes. It has too little to add one, so that waits for the next report.
+func (c *Core) update(now time.Time, updates []NodeUpdate) {
+	if len(updates) == 0 {
+		return
+	}
+	cl := &c.cluster
+	cl.outdated = true
+	byID, draining := make(map[string]NodeUpdate, len(updates)), false
+	for _, u := range updates {
+		byID[u.ID], draining = u, draining || u.Draining
+	}
+	nodes := make([]Node, 0, len(cl.nodes))
+	for _, n := range cl.nodes {
+		u, ok := byID[n.ID]
+		if ok {
+			n.Draining = u.Draining
+		}
+		if !u.Gone {
+			nodes = append(nodes, n)
+		}
+	}
+	cl.index(nodes)
+	if !draining {
+		return
+	}
+	for _, id := range inOrder(c.containers) {
+		m := c.containers[id]
+		if u := byID[m.Node]; u.Draining {
+			var until time.Time
+			if u.Timeout > 0 {
+				until = now.Add(u.Timeout)
+			}
+			c.warn(m, NodeFault, until, decommissioning)
+		}
+	}
+}
+
+const decommissioning = "the node is being decommissioned"
+
+// reviewAll reviews the containers on nodes that may have something against them.
+func (c *Core) reviewAll(now time.Time) {
+	affected := maps.Clone(c.timed)
+	for id, m := range c.containers {
+		if slices.ContainsFunc(c.cluster.hosts[m.Host], func(n Node) bool { return n.Draining || len(n.Taints) > 0 }) {
+			affected[id] = m
+		}
+	}
+	for _, id := range inOrder(affected) {
+		c.review(now, affected[id])
+	}
+}
+
+// review warns a worker whose node is being drained, and sets or lifts the time at which a taint evicts it.
+func (c *Core) review(now time.Time, m *container) {
+	nodes := c.cluster.hosts[m.Host]
+	i := slices.IndexFunc(nodes, func(n Node) bool { return n.ID == m.Node })
+	if i < 0 || m.state == vetting || m.state == stopping {
+		return
+	}
+	if nodes[i].Draining {
+		c.warn(m, NodeFault, time.Time{}, decommissioning)
+	}
+	stay, why, evicted := m.pool.tolerates(nodes[i])
+	if !evicted {
+		m.warned[Evicted] = false
+		delete(c.timed, m.ID)
+		return
+	}
+	if until := now.Add(stay); c.timed[m.ID] == nil || until.Before(m.deadline) {
+		m.deadline, m.stopped.Diagnostics, m.warned[Evicted] = until, why, false
+		c.timed[m.ID] = m
+		c.warn(m, Evicted, until, why)
+	}
+}
+
+func (c *Core) evict(now time.Time, m *container) {
+	exit := Exit{Cause: Evicted, Code: codeAborted, Diagnostics: m.stopped.Diagnostics}
+	exit.Replaced = c.replace(m, exit, blameNobody)
+	c.stop(now, m, exit)
+	c.active = now
+}
+
+// warn tells once that a container is about to be taken away.
+func (c *Core) warn(m *container, cause Cause, until time.Time, why string) {
+	if m == nil || m.state == vetting || m.state == stopping || m.warned[cause] {
+		return
+	}
+	m.warned[cause] = true
+	c.emit(Event{Kind: Warned, Pool: m.pool, Container: m.Container, Exit: Exit{Cause: cause}, Until: until, Why: why})
+}

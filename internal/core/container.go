@@ -1,0 +1,211 @@
+package core
+
+import (
+	"time"
+
+	"github.com/spindle-yarn/spindle/internal/asks"
+)
+
+// Container is a grant, or a worker that runs in one.
+type Container struct {
+	ID          ID
+	RequestID   int64
+	Priority    int32
+	Node        string // host:port
+	Host        string
+	HTTPAddress string
+	Size        Size
+	Token       []byte // for the driver to start it with; only in a Launch event
+
+	Rack    string    // from the node report
+	Adopted bool      // an earlier attempt started it
+	Since   time.Time // when this attempt got it
+}
+
+type state int
+
+const (
+	vetting  state = iota // its node is not in the report yet, so it may be one that the pool must avoid
+	starting              // the driver is launching it
+	running
+	stopping // its release is on the way; it no longer counts towards the target
+)
+
+type container struct {
+	Container
+	pool     *Pool
+	state    state
+	stopped  Exit      // why it is stopping
+	deadline time.Time // of its vetting or its eviction
+	warned   [causes]bool
+	missing  time.Time // since when audits have not found it
+}
+
+// vetFor is how long a grant on an unknown node waits for a fresh node report.
+const vetFor = 5 * time.Second
+
+func (c *Core) known(id ID) bool {
+	return c.containers[id] != nil || c.orphans[id] != nil || c.ended.has(id)
+}
+
+// poolOf returns the pool that a request id belongs to, or nil.
+func (c *Core) poolOf(requestID int64) *Pool {
+	if hash, ok := asks.PoolOf(requestID); ok {
+		return c.byHash[hash]
+	}
+	return nil
+}
+
+// offer keeps a grant or hands it back.
+func (c *Core) offer(now time.Time, p *Pool, g Container) {
+	p.granted, p.refusal = g.Size, refusal{}
+	why := c.objection(p, g.Host)
+	switch {
+	case c.draining:
+		why = "the master is ending"
+	case c.need(p) == 0:
+		why = "the pool has enough"
+	case why == "" && p.Spec.Policy.MaxPerHost > 0 && p.perHost[g.Host] >= p.Spec.Policy.MaxPerHost:
+		why = "the host has the pool's most containers"
+	}
+	if why != "" {
+		c.decline(now, p, g, why)
+		return
+	}
+	m := c.hold(now, p, g)
+	if c.cluster.reported() && c.cluster.hosts[g.Host] == nil {
+		m.deadline = now.Add(vetFor)
+		c.timed[m.ID], c.cluster.outdated = m, true
+		return
+	}
+	c.launch(now, m)
+}
+
+// vet decides on a grant whose node was unknown, once a report has the node or the wait for one is over.
+func (c *Core) vet(now time.Time, m *container) {
+	if c.cluster.hosts[m.Host] == nil && now.Before(m.deadline) {
+		return
+	}
+	delete(c.timed, m.ID)
+	if why := c.objection(m.pool, m.Host); why != "" {
+		c.discard(now, m, why)
+	} else if len(m.pool.Spec.Selector) > 0 && c.cluster.hosts[m.Host] == nil {
+		c.discard(now, m, "the node report does not show whether the node matches the selector")
+	} else if m.pool.held > m.pool.target || c.draining {
+		c.discard(now, m, "the pool has enough")
+	} else {
+		c.launch(now, m)
+	}
+}
+
+func (c *Core) hold(now time.Time, p *Pool, g Container) *container {
+	g.Since = now
+	m := &container{Container: g, pool: p}
+	c.containers[g.ID], p.members[g.ID] = m, m
+	p.held++
+	p.perHost[g.Host]++
+	p.book.Hold(g.Host)
+	p.busy, p.served = true, true
+	return m
+}
+
+// unhold stops counting a container towards its pool's target.
+func (c *Core) unhold(m *container) {
+	p := m.pool
+	p.held--
+	if p.perHost[m.Host]--; p.perHost[m.Host] == 0 {
+		delete(p.perHost, m.Host)
+	}
+	p.book.Drop(m.Host)
+	delete(c.timed, m.ID)
+}
+
+func (c *Core) forget(m *container) {
+	delete(c.containers, m.ID)
+	delete(m.pool.members, m.ID)
+	c.ended.add(m.ID)
+}
+
+func (c *Core) launch(now time.Time, m *container) {
+	m.state, m.deadline, m.Rack = starting, time.Time{}, c.cluster.rack(m.Host)
+	c.emit(Event{Kind: Launch, Pool: m.pool, Container: m.Container})
+	m.Token = nil
+	c.review(now, m)
+}
+
+// decline hands back a container that no pool has kept.
+func (c *Core) decline(now time.Time, p *Pool, g Container, why string) {
+	c.ended.add(g.ID)
+	c.release(now, g.ID)
+	if p != nil {
+		p.tally.release(why)
+	}
+	c.emit(Event{Kind: Released, Pool: p, Container: g, Why: why})
+}
+
+// discard hands back a grant that was still being vetted, of which the user has heard nothing.
+func (c *Core) discard(now time.Time, m *container, why string) {
+	c.unhold(m)
+	c.forget(m)
+	c.decline(now, m.pool, m.Container, why)
+	c.settle(now, m.pool)
+}
+
+// stop releases a kept container, which has its NodeManager end the process. Its exit is reported once the
+// ResourceManager has taken the release.
+func (c *Core) stop(now time.Time, m *container, why Exit) {
+	if m.state == vetting {
+		c.discard(now, m, why.Diagnostics)
+		return
+	}
+	c.unhold(m)
+	why.Code = codeAborted
+	m.state, m.stopped = stopping, why
+	c.release(now, m.ID)
+}
+
+// Outcome is how a launch went.
+type Outcome int
+
+const (
+	// Accepted means that the NodeManager took the container.
+	Accepted Outcome = iota
+	// Void means that the grant was no longer valid, which is nobody's fault.
+	Void
+	// Unreachable means that the NodeManager did not answer.
+	Unreachable
+	// Rejected means that the NodeManager refused the launch.
+	Rejected
+	// Unprepared means that there was no process to start, which says nothing about the node.
+	Unprepared
+)
+
+// Launched takes the result of a Launch event. The error is nil only for Accepted. It changes nothing
+// if the container has ended meanwhile.
+func (c *Core) Launched(now time.Time, id ID, outcome Outcome, err error) {
+	m := c.containers[id]
+	if m == nil || m.state != starting {
+		return
+	}
+	c.active = now
+	if outcome == Accepted {
+		c.started(m)
+		return
+	}
+	c.release(now, id)
+	exit, blame := Exit{Cause: LaunchFailed, Code: codeInvalid, Diagnostics: err.Error(), Err: err}, blameBoth
+	switch outcome {
+	case Void:
+		exit.Cause, blame = NodeFault, blameGrant
+	case Unreachable:
+		blame = blameNode
+	case Unprepared:
+		blame = blameApplication
+	}
+	c.exit(now, m, exit, blame)
+}
+
+func (c *Core) started(m *container) {
+	m.state = running
+	c.emit(Event{Kind: Started, Pool: m.pool, Container: m.Container})
+}

@@ -1,0 +1,104 @@
+// Package core decides everything that a master does about containers. It is a plain value with no goroutine, socket
+// or clock: time, wishes and the ResourceManager's replies go in, and the next request and events come out, in an order
+// that the input alone decides. The allocator drives it against a cluster, and placementtest against a simulation.
+//
+// A round is [Core.Plans], then [Core.Request], then one of [Core.Replied], [Core.Refused] and [Core.Restarted]. Wishes,
+// launch results and node reports may arrive at any point in between. [Core.Events] collects what has followed.
+package core
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Options are the settings that hold for all pools. A zero field takes its default.
+type Options struct {
+	// Attempt is the number of the master's attempt.
+	Attempt int32
+	// IgnoreCores says that the scheduler places containers by their memory alone.
+	IgnoreCores bool
+	// AdoptionGrace is how long an inherited container waits for its pool.
+	AdoptionGrace time.Duration
+	// ExcludeFor is how long a bad node is left alone.
+	ExcludeFor time.Duration
+	// MaxExcluded is the largest share of the hosts that may be excluded as bad. A negative one excludes none.
+	MaxExcluded float64
+	// LostAfter is how long a worker may be unknown to the ResourceManager before it is taken for lost.
+	LostAfter time.Duration
+}
+
+// Core is one attempt's view of its pools, its containers and the cluster.
+type Core struct {
+	opts       Options
+	pools      []*Pool // in order of creation
+	byHash     map[uint32]*Pool
+	generation int               // of request ids, past those of every removed pool: its name may be used again
+	containers map[ID]*container // those of pools
+	orphans    map[ID]*orphan
+	ended      recent
+	timed      map[ID]*container // those that a deadline may change: being vetted, or due for eviction
+	cluster    cluster
+	call       call
+	audit      audit
+	events     []Event
+	active     time.Time // when something last happened
+	draining   bool
+}
+
+// New returns a core with no pools.
+func New(now time.Time, opts Options) *Core {
+	opts.AdoptionGrace = cmp.Or(opts.AdoptionGrace, 2*time.Minute)
+	opts.ExcludeFor = cmp.Or(opts.ExcludeFor, 10*time.Minute)
+	opts.MaxExcluded = cmp.Or(opts.MaxExcluded, 1.0/3)
+	opts.LostAfter = cmp.Or(opts.LostAfter, 2*time.Minute)
+	return &Core{
+		opts:       opts,
+		byHash:     map[uint32]*Pool{},
+		containers: map[ID]*container{},
+		orphans:    map[ID]*orphan{},
+		timed:      map[ID]*container{},
+		cluster:    newCluster(),
+		call:       call{unconfirmed: map[ID]time.Time{}, blacklist: map[string]bool{}},
+		audit:      audit{due: now.Add(auditEvery)},
+		active:     now,
+	}
+}
+
+// Drain begins the master's end: every request is withdrawn, later grants are handed back, and no exit is a failure.
+func (c *Core) Drain() { c.draining = true }
+
+// ID names a container within its application. The sequence restarts with each attempt, and carries the
+// ResourceManager's epoch in its high bits.
+type ID struct {
+	Attempt  int32
+	Sequence int64
+}
+
+func (a ID) compare(b ID) int {
+	return cmp.Or(cmp.Compare(a.Attempt, b.Attempt), cmp.Compare(a.Sequence, b.Sequence))
+}
+
+// inOrder returns a map's ids oldest first, so that no decision depends on map order.
+func inOrder[V any](m map[ID]V) []ID {
+	if len(m) == 0 {
+		return nil
+	}
+	return slices.SortedFunc(maps.Keys(m), ID.compare)
+}
+
+// recent remembers the latest containers that ended, so that a repeated grant cannot bring one back. It forgets in
+// halves, which bounds its size however long the master runs.
+type recent struct{ newer, older map[ID]bool }
+
+const recentHalf = 1 << 15
+
+func (r *recent) has(id ID) bool { return r.newer[id] || r.older[id] }
+
+func (r *recent) add(id ID) {
+	if r.newer == nil || len(r.newer) == recentHalf {
+		r.older, r.newer = r.newer, map[ID]bool{}
+	}
+	r.newer[id] = true
+}

@@ -1,0 +1,56 @@
+package core
+
+import "time"
+
+// EventKind tells what an event asks of the driver, or what it reports.
+type EventKind int
+
+const (
+	// Launch asks the driver to start a container and to answer with [Core.Launched].
+	Launch EventKind = iota
+	// Started reports a running worker.
+	Started
+	// Exited reports the end of a kept container. A launch that is still under way is pointless from then on.
+	Exited
+	// Released reports a container that was handed back without being kept.
+	Released
+	// Missed reports a container of an earlier attempt that ended while no master was listening.
+	Missed
+	// Warned reports that a worker is about to be taken away.
+	Warned
+	// Excluded reports that a host is left alone for a time.
+	Excluded
+	// Changed reports that a pool's reason for waiting has changed.
+	Changed
+	// Troubled reports what keeps a pool from placing as well as it was asked to, or that nothing does any more.
+	Troubled
+	// Done reports that a pool has nothing more to do, or cannot go on.
+	Done
+	// Removed reports that a closed pool is gone, and that its name is free.
+	Removed
+)
+
+// An Event is one effect of the core's decisions. Only the fields that suit its kind are set.
+type Event struct {
+	Kind      EventKind
+	Pool      *Pool
+	Container Container
+	Exit      Exit      // of Exited and Missed; the cause alone of Warned
+	Host      string    // of Excluded
+	Until     time.Time // of Excluded and Warned; zero if unknown
+	Why       string    // of Released, Warned, Excluded and Troubled
+	Wait      Wait      // of Changed
+	Fault     *Fault    // of Done; nil for success
+}
+
+// Events returns what has happened since the last call. The slice is valid until the core is next used.
+func (c *Core) Events() []Event {
+	events := c.events
+	c.events = c.events[:0]
+	if cap(events) > 1024 {
+		c.events = nil // a burst must not set the size for good
+	}
+	return events
+}
+
+func (c *Core) emit(e Event) { c.events = append(c.events, e) }

@@ -1,0 +1,313 @@
+package core
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spindle-yarn/spindle/internal/asks"
+)
+
+// A Request is what the next allocate call carries. It lists changes only.
+type Request struct {
+	Asks           []Ask
+	Release        []ID
+	Block, Unblock []string
+}
+
+// An Ask is one pool's changed rows.
+type Ask struct {
+	Pool *Pool
+	Rows []asks.Row
+}
+
+// A Reply is what an allocate call brought.
+type Reply struct {
+	Granted   []Container
+	Inherited []Container
+	Completed []Completion
+	Headroom  *Size // nil if the reply had none
+	NodeCount int
+	Nodes     []NodeUpdate
+	Preempt   []ID
+}
+
+// A Plan is one call of a pool's strategy. The driver runs it wherever it likes and hands it to [Core.Planned].
+type Plan struct {
+	Pool *Pool
+	*asks.Job
+}
+
+// call is what the ResourceManager has been told, and is being told.
+type call struct {
+	out         Request          // in flight
+	asked       []*Pool          // the pools whose books wait for its answer
+	releases    []ID             // not sent yet
+	unconfirmed map[ID]time.Time // releases without a completion, which a new ResourceManager must hear of again
+	pruned      time.Time
+	blacklist   map[string]bool // as the ResourceManager has it
+	listStale   bool            // the cluster's may differ from it
+	urgent      bool
+}
+
+// refusal is the ResourceManager's objection to a pool's rows. One bad row voids a whole call without saying whose it
+// was, so the rows of a pool under suspicion travel alone.
+type refusal struct {
+	suspect  bool
+	message  string // set once the pool is known to be the one
+	tooLarge bool
+	retry    time.Time
+}
+
+const (
+	retryRefusedAfter = 2 * time.Second
+	// A release that is still unconfirmed after this long is of a container that is gone.
+	confirmWithin = 15 * time.Minute
+)
+
+// Plans brings the core up to date with the time, and returns the strategy calls that are due.
+func (c *Core) Plans(now time.Time) []Plan {
+	c.advance(now)
+	var plans []Plan
+	for _, p := range c.pools {
+		if job := p.book.NextJob(now); job != nil {
+			plans = append(plans, Plan{p, job})
+		}
+	}
+	return plans
+}
+
+// Planned takes a plan that has run.
+func (c *Core) Planned(now time.Time, plan Plan) { plan.Pool.book.Apply(now, plan.Job) }
+
+// advance acts on the deadlines that have passed, and tells each book what its pool needs.
+func (c *Core) advance(now time.Time) {
+	c.pardon(now)
+	c.survey(now)
+	c.abandon(now)
+	for _, id := range inOrder(c.timed) {
+		if m := c.timed[id]; m.state == vetting {
+			c.vet(now, m)
+		} else if !now.Before(m.deadline) {
+			c.evict(now, m)
+		}
+	}
+	for _, p := range c.pools {
+		p.budget.expire(now, c.missing(p))
+		p.book.SetNeed(now, c.need(p))
+	}
+}
+
+// Request returns the next call. Unless a heartbeat is due, it returns false when there is nothing to tell. Otherwise
+// no other call may be built until this one has its answer.
+func (c *Core) Request(now time.Time, due bool) (Request, bool) {
+	c.advance(now)
+	var r Request
+	r.Asks = c.rows(now)
+	r.Release, c.call.releases = c.call.releases, nil
+	if c.call.listStale {
+		r.Block, r.Unblock = without(c.cluster.blacklist, c.call.blacklist), without(c.call.blacklist, c.cluster.blacklist)
+	}
+	c.call.out, c.call.listStale = r, false
+	if !due && len(r.Asks)+len(r.Release)+len(r.Block)+len(r.Unblock) == 0 {
+		c.takeBack()
+		c.settleAll(now)
+		return Request{}, false
+	}
+	return r, true
+}
+
+func (c *Core) rows(now time.Time) []Ask {
+	c.call.asked, c.call.urgent = c.call.asked[:0], false
+	for _, p := range c.pools {
+		if !p.refusal.suspect || now.Before(p.refusal.retry) {
+			continue
+		}
+		if rows := p.book.Rows(now); len(rows) > 0 {
+			c.call.asked, c.call.urgent = append(c.call.asked, p), true
+			return []Ask{{p, rows}}
+		}
+		p.book.Refused()
+		if s := p.book.Summary(now); s.NoHost || s.Strict+s.Relaxed+s.AnyHost+s.Overdue >= c.need(p) {
+			p.refusal = refusal{}
+		}
+	}
+	var all []Ask
+	for _, p := range c.pools {
+		if p.refusal.suspect {
+			continue
+		}
+		c.call.asked, p.withdrawn = append(c.call.asked, p), p.closed
+		if rows := p.book.Rows(now); len(rows) > 0 {
+			all = append(all, Ask{p, rows})
+		}
+	}
+	return all
+}
+
+// without returns the sorted members of a that are not in b.
+func without(a, b map[string]bool) []string {
+	var rest []string
+	for host := range a {
+		if !b[host] {
+			rest = append(rest, host)
+		}
+	}
+	slices.Sort(rest)
+	return rest
+}
+
+func (c *Core) release(now time.Time, id ID) {
+	c.call.releases = append(c.call.releases, id)
+	c.call.unconfirmed[id] = now
+}
+
+// takeBack forgets that the call in flight was sent.
+func (c *Core) takeBack() {
+	for _, p := range c.call.asked {
+		p.book.Refused()
+		p.withdrawn = false
+	}
+	c.call.releases = append(c.call.out.Release, c.call.releases...)
+	c.call.listStale = c.call.listStale || len(c.call.out.Block)+len(c.call.out.Unblock) > 0
+	c.call.out, c.call.asked = Request{}, c.call.asked[:0]
+}
+
+// Refused takes the news that the call was void because of an invalid row. It returns false if the call had no rows.
+func (c *Core) Refused(now time.Time, message string, tooLarge bool) bool {
+	sent := c.call.out.Asks
+	c.takeBack()
+	for _, ask := range sent {
+		ask.Pool.refusal.suspect = true
+		if len(sent) == 1 {
+			ask.Pool.refusal = refusal{true, message, tooLarge, now.Add(retryRefusedAfter)}
+		}
+	}
+	c.call.urgent = true
+	c.settleAll(now)
+	return len(sent) > 0
+}
+
+// Restarted takes the news that the master has had to register again, with a ResourceManager that knows none of its
+// requests, releases or blacklist. Launches that have not reached their node yet are the driver's to report as void.
+func (c *Core) Restarted(now time.Time) {
+	c.takeBack()
+	for _, p := range c.pools {
+		p.book.Reset()
+		p.refusal = refusal{}
+	}
+	for _, id := range inOrder(c.timed) {
+		if m := c.timed[id]; m.state == vetting {
+			c.discard(now, m, "the ResourceManager that granted it is gone")
+		}
+	}
+	c.call.releases = inOrder(c.call.unconfirmed)
+	c.call.blacklist, c.call.listStale, c.call.urgent = map[string]bool{}, true, true
+	c.cluster.outdated = true
+	c.audit.due = now.Add(min(auditAgain, c.opts.LostAfter))
+	c.active = now
+}
+
+// Replied takes the answer to the call in flight.
+func (c *Core) Replied(now time.Time, r Reply) {
+	sent := c.call.out
+	c.call.out = Request{}
+	for _, host := range sent.Block {
+		c.call.blacklist[host] = true
+	}
+	for _, host := range sent.Unblock {
+		delete(c.call.blacklist, host)
+	}
+	for _, ask := range sent.Asks {
+		ask.Pool.refusal = refusal{}
+	}
+	c.cluster.count = r.NodeCount
+	c.update(now, r.Nodes)
+	c.Inherit(now, r.Inherited)
+	// The books hear of every grant first, for the ResourceManager has counted even one that ends in this same reply.
+	grants := c.match(now, r.Granted)
+	for _, done := range r.Completed {
+		c.complete(now, done)
+	}
+	for _, id := range sent.Release {
+		if m := c.containers[id]; m != nil {
+			c.exit(now, m, m.stopped, blameNobody)
+		}
+	}
+	c.survey(now)
+	for _, g := range grants {
+		if p := c.poolOf(g.RequestID); p == nil {
+			c.decline(now, nil, g, "no pool asked for it")
+		} else if !c.known(g.ID) {
+			c.offer(now, p, g)
+		}
+		c.active = now
+	}
+	for _, id := range r.Preempt {
+		c.warn(c.containers[id], Preempted, time.Time{}, "the scheduler wants the container back")
+	}
+	c.noteHeadroom(now, r.Headroom)
+	c.prune(now)
+	c.settleAll(now)
+	c.sweep()
+}
+
+// match gives the books their answer, and returns the new grants, each pool's best placed first.
+func (c *Core) match(now time.Time, granted []Container) []Container {
+	byPool := map[*Pool][]Container{}
+	seen := map[ID]bool{}
+	for _, g := range granted {
+		if !c.known(g.ID) && !seen[g.ID] {
+			p := c.poolOf(g.RequestID)
+			byPool[p], seen[g.ID] = append(byPool[p], g), true
+		}
+	}
+	ranked := byPool[nil]
+	for _, p := range c.pools {
+		own := byPool[p]
+		grants := make([]asks.Grant, len(own))
+		for i, g := range own {
+			grants[i] = asks.Grant{ID: g.RequestID, Host: g.Host}
+		}
+		for _, i := range p.book.Replied(now, grants) {
+			ranked = append(ranked, own[i])
+		}
+	}
+	c.call.asked = c.call.asked[:0]
+	return ranked
+}
+
+func (c *Core) noteHeadroom(now time.Time, headroom *Size) {
+	for _, p := range c.pools {
+		// Schedulers do not all work out a headroom for custom types.
+		size := Size{MemoryMB: p.granted.MemoryMB, VCores: p.granted.VCores}
+		p.starved = headroom != nil && c.fits(size, *headroom, Size{}) == 0
+		p.book.SetStarved(now, p.starved)
+	}
+}
+
+func (c *Core) prune(now time.Time) {
+	if now.Sub(c.call.pruned) >= time.Minute {
+		c.call.pruned = now
+		maps.DeleteFunc(c.call.unconfirmed, func(_ ID, sent time.Time) bool { return now.Sub(sent) > confirmWithin })
+	}
+}
+
+// Urgent tells whether the next round should follow at once.
+func (c *Core) Urgent() bool {
+	if c.call.urgent || len(c.call.releases) > 0 || c.call.listStale {
+		return true
+	}
+	return slices.ContainsFunc(c.pools, func(p *Pool) bool { return !p.refusal.suspect && p.book.Urgent() })
+}
+
+// Interval returns the time from one heartbeat to the next. Grants and exits come only in replies, so it is short
+// while either is likely, and grows with the quiet since the last one: slowly, and to a second at most, while a pool
+// lacks containers.
+func (c *Core) Interval(now time.Time, fast, idle time.Duration) time.Duration {
+	quiet := now.Sub(c.active)
+	if slices.ContainsFunc(c.pools, func(p *Pool) bool { return c.missing(p) > 0 }) {
+		return min(max(min(quiet/100, time.Second), fast), idle)
+	}
+	return min(max(quiet/4, fast), idle)
+}

@@ -1,0 +1,240 @@
+package core
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spindle-yarn/spindle/internal/asks"
+)
+
+// WaitKind tells why a pool lacks containers.
+type WaitKind int
+
+// The reasons for waiting, which the allocator documents.
+const (
+	NotWaiting WaitKind = iota
+	Scheduling
+	NoHeadroom
+	Locality
+	NoEligibleNode
+	AboveMaximum
+	Invalid
+	BackingOff
+)
+
+// Wait is a pool's reason for waiting.
+type Wait struct {
+	Kind   WaitKind
+	Until  time.Time // of Locality and BackingOff; zero if there is no end
+	Detail string
+}
+
+// FaultKind tells why a pool did not get its work done.
+type FaultKind int
+
+// The faults. The pool recovers from Blocked when the cluster changes.
+const (
+	BudgetSpent FaultKind = iota
+	NotReplaced
+	Blocked
+)
+
+// A Fault is what kept a pool from getting its work done.
+type Fault struct {
+	Kind      FaultKind
+	Failures  int       // of BudgetSpent
+	Container Container // the one that failed, and how
+	Exit      Exit
+	Wait      Wait // of Blocked
+}
+
+const (
+	// A pool that the cluster has never been able to serve is probably a mistake, which should show soon. One that it
+	// has served is probably waiting for a node to return.
+	waitForFirstNode = 3 * time.Second
+	waitForLostNode  = 10 * time.Minute
+	recentExits      = 20
+)
+
+func (c *Core) settleAll(now time.Time) {
+	for _, p := range c.pools {
+		summary := p.book.Summary(now)
+		c.noteTrouble(p, summary)
+		wait := c.reason(p, summary)
+		if wait.Kind != p.wait.Kind || wait.Detail != p.wait.Detail {
+			c.emit(Event{Kind: Changed, Pool: p, Wait: wait})
+		}
+		p.wait = wait
+		if wait.Kind != NoEligibleNode && wait.Kind != AboveMaximum && wait.Kind != Invalid {
+			p.blocked, p.stuck = time.Time{}, false
+		} else if p.blocked.IsZero() {
+			p.blocked = now
+		}
+		if fault := p.blockage(now); fault != nil && !p.stuck {
+			p.stuck = true
+			c.emit(Event{Kind: Done, Pool: p, Fault: fault})
+		}
+	}
+}
+
+// noteTrouble reports what keeps a pool from placing as well as it was asked to, when that changes.
+func (c *Core) noteTrouble(p *Pool, s asks.Summary) {
+	var trouble string
+	switch {
+	case s.Err != nil:
+		trouble = s.Err.Error()
+	case s.NoReport:
+		trouble = "preferred hosts are only hints, since there is no node report: " + c.cluster.failure
+	case s.UnmatchedHints > 0:
+		trouble = "some preferred hosts are not nodes, such as " + s.Unmatched[0]
+	}
+	if trouble != p.trouble {
+		p.trouble = trouble
+		c.emit(Event{Kind: Troubled, Pool: p, Why: trouble})
+	}
+}
+
+// settle reports a pool's end, once.
+func (c *Core) settle(now time.Time, p *Pool) {
+	if fault, done := p.Result(now); done && p.busy && (fault == nil || fault.Kind != Blocked) {
+		p.busy = false
+		c.emit(Event{Kind: Done, Pool: p, Fault: fault})
+	}
+}
+
+// Result tells whether the pool has nothing more to do or cannot go on, and if so what went wrong.
+func (p *Pool) Result(now time.Time) (fault *Fault, done bool) {
+	switch {
+	case p.fault != nil:
+		return p.fault, true
+	case p.target == 0 && len(p.members) == 0:
+		return p.shortfall, true
+	}
+	fault = p.blockage(now)
+	return fault, fault != nil
+}
+
+func (p *Pool) blockage(now time.Time) *Fault {
+	patience := waitForFirstNode
+	if p.served {
+		patience = waitForLostNode
+	}
+	patience = cmp.Or(p.Spec.WaitForNodes, patience)
+	// Workers that still run may do all the work, or free the only nodes that the pool can use.
+	if p.blocked.IsZero() || p.held > 0 || p.target == 0 || patience < 0 || now.Sub(p.blocked) < patience {
+		return nil
+	}
+	return &Fault{Kind: Blocked, Wait: p.wait}
+}
+
+func (c *Core) reason(p *Pool, s asks.Summary) Wait {
+	switch {
+	case c.missing(p) == 0:
+		return Wait{}
+	case p.refusal.message != "" && p.refusal.tooLarge:
+		return Wait{Kind: AboveMaximum, Detail: p.refusal.message}
+	case p.refusal.message != "":
+		return Wait{Kind: Invalid, Detail: p.refusal.message}
+	case p.view.wait.Kind != NotWaiting:
+		return p.view.wait
+	case c.need(p) == 0:
+		return Wait{Kind: BackingOff, Until: p.budget.deferred[0]}
+	case s.NoHost:
+		return Wait{Kind: NoEligibleNode, Detail: "every eligible host has the pool's most containers per host"}
+	case p.starved:
+		return Wait{Kind: NoHeadroom}
+	case s.Strict > 0:
+		return Wait{Kind: Locality, Until: s.Deadline}
+	}
+	return Wait{Kind: Scheduling}
+}
+
+// Ended is a container with its exit.
+type Ended struct {
+	Container Container
+	Exit      Exit
+}
+
+// tally is a pool's history, in bounded space.
+type tally struct {
+	exits    [causes]int
+	recent   []Ended
+	released map[string]int // by reason
+}
+
+func (t *tally) exit(g Container, e Exit) {
+	t.exits[e.Cause]++
+	if len(t.recent) == recentExits {
+		t.recent = slices.Delete(t.recent, 0, 1)
+	}
+	t.recent = append(t.recent, Ended{g, e})
+}
+
+func (t *tally) release(why string) {
+	if t.released == nil {
+		t.released = map[string]int{}
+	}
+	t.released[why]++
+}
+
+// Worker is a live container.
+type Worker struct {
+	Container
+	Running  bool
+	Stopping bool
+}
+
+// Status is a copy of a pool's state.
+type Status struct {
+	Target   int
+	Wait     Wait
+	Trouble  string
+	Asks     asks.Summary
+	Workers  []Worker // in no order
+	Failures int      // within the window
+	Limit    int      // of failures; negative if there is none
+	Exits    map[Cause]int
+	Recent   []Ended // oldest first
+	Released map[string]int
+}
+
+// Status describes a pool, in time proportional to its containers.
+func (p *Pool) Status(now time.Time) Status {
+	s := Status{
+		Target:   p.target,
+		Wait:     p.wait,
+		Trouble:  p.trouble,
+		Asks:     p.book.Summary(now),
+		Workers:  make([]Worker, 0, len(p.members)),
+		Failures: len(since(p.budget.failures, now.Add(-p.Spec.FailureWindow))),
+		Limit:    p.limit(),
+		Exits:    map[Cause]int{},
+		Recent:   slices.Clone(p.tally.recent),
+		Released: maps.Clone(p.tally.released),
+	}
+	for _, m := range p.members {
+		if m.state != vetting {
+			s.Workers = append(s.Workers, Worker{m.Container, m.state == running, m.state == stopping})
+		}
+	}
+	for cause, n := range p.tally.exits {
+		if n > 0 {
+			s.Exits[Cause(cause)] = n
+		}
+	}
+	return s
+}
+
+// Held is the number of containers that count towards the pool's target.
+func (p *Pool) Held() int { return p.held }
+
+// Progress is the share of the workers wanted so far that have finished their work.
+func (c *Core) Progress() float64 {
+	done, left := 0, 0
+	for _, p := range c.pools {
+		done, left = done+p.tally.exits[Succeeded], left+p.target
+	}
+	return float64(done) / float64(max(done+left, 1))
+}
