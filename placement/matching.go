@@ -1,5 +1,7 @@
 package placement
 
+import "slices"
+
 // A graph joins tasks to the hosts that they name. Everything is an index, and the edges of a task lie side by side.
 type graph struct {
 	first []int32 // by task: its first edge; one more entry ends the last task
@@ -15,7 +17,7 @@ func newGraph(tasks, edges int) *graph {
 func (g *graph) add(hosts []string, index map[string]int32) int32 {
 	t := g.tasks()
 	for _, name := range hosts {
-		if h, ok := index[name]; ok {
+		if h, ok := index[name]; ok && !slices.Contains(g.host[g.first[t]:], h) {
 			g.host, g.task = append(g.host, h), append(g.task, t)
 		}
 	}

@@ -258,4 +258,3 @@ func (p *planner) blocked(s State) int {
 	}
 	return ceilDiv(containers*min(p.all.free, listings), listings)
 }
-

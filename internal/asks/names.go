@@ -2,10 +2,7 @@ package asks
 
 import (
 	"maps"
-	"net"
-	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/spindle-yarn/spindle/placement"
 )
@@ -23,9 +20,7 @@ type resolver struct {
 	hosts  []string // usable, sorted
 	barred []string
 
-	exact map[string]int
-	// The looser indexes are built when a hint first needs them. An ambiguous entry is noSuchHost.
-	folded, short map[string]int
+	index *placement.HostIndex // of hosts, then barred
 
 	seen  []int // by host: the last call of resolveAll that found it
 	calls int
@@ -47,18 +42,13 @@ func newResolver(j *Job, tasks []placement.Task, counts map[string]int) *resolve
 				hints[hint] = 0
 			}
 		}
+		bars := placement.NewHostIndex(r.barred)
 		r.hosts = slices.DeleteFunc(slices.Sorted(maps.Keys(hints)), func(hint string) bool {
-			_, barred := slices.BinarySearch(r.barred, hint)
+			_, barred := bars.Find(hint)
 			return barred || !couldBeHost(hint)
 		})
 	}
-	r.exact, r.seen = make(map[string]int, len(r.hosts)+len(r.barred)), make([]int, len(r.hosts))
-	for _, name := range r.barred {
-		r.exact[name] = barredHost
-	}
-	for i, name := range r.hosts {
-		r.exact[name] = i
-	}
+	r.index, r.seen = placement.NewHostIndex(slices.Concat(r.hosts, r.barred)), make([]int, len(r.hosts))
 	return r
 }
 
@@ -74,7 +64,7 @@ func (r *resolver) matches(j *Job) bool {
 // lacks reports whether the hints would add to a list of hosts that was made from hints.
 func (r *resolver) lacks(hints []string) bool {
 	return !r.known && slices.ContainsFunc(hints, func(hint string) bool {
-		_, ok := r.exact[hint]
+		_, ok := r.index.Find(hint)
 		return !ok && couldBeHost(hint)
 	})
 }
@@ -94,55 +84,14 @@ func (r *resolver) resolveAll(hints []string, unknown func(hint string)) []int {
 	return r.found
 }
 
-// resolve tries the hint as it is, then without case, port and final dot, then a short name for a full one or the
-// reverse. Two full names in different domains never match.
 func (r *resolver) resolve(hint string) int {
-	if h, ok := r.exact[hint]; ok {
+	h, ok := r.index.Find(hint)
+	switch {
+	case !ok:
+		return noSuchHost
+	case h >= len(r.hosts):
+		return barredHost
+	default:
 		return h
 	}
-	if r.folded == nil {
-		r.indexLoosely()
-	}
-	name := fold(hint)
-	if h, ok := r.folded[name]; ok {
-		return h
-	}
-	index := r.short
-	if short := shortName(name); short != name {
-		name, index = short, r.folded
-	}
-	if h, ok := index[name]; ok {
-		return h
-	}
-	return noSuchHost
-}
-
-func (r *resolver) indexLoosely() {
-	r.folded, r.short = make(map[string]int, len(r.exact)), make(map[string]int, len(r.exact))
-	enter := func(index map[string]int, name string, h int) {
-		if _, taken := index[name]; taken {
-			h = noSuchHost
-		}
-		index[name] = h
-	}
-	for name, h := range r.exact {
-		enter(r.folded, fold(name), h)
-		enter(r.short, shortName(fold(name)), h)
-	}
-}
-
-func fold(name string) string {
-	name = strings.TrimSpace(name)
-	if host, _, err := net.SplitHostPort(name); err == nil {
-		name = host
-	}
-	return strings.ToLower(strings.TrimSuffix(name, "."))
-}
-
-func shortName(name string) string {
-	if _, err := netip.ParseAddr(name); err == nil {
-		return name
-	}
-	short, _, _ := strings.Cut(name, ".")
-	return short
 }

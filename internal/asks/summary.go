@@ -29,6 +29,9 @@ type Summary struct {
 	Cancelled []Cancelled
 }
 
+// Pending is the number of requests of all kinds.
+func (s Summary) Pending() int { return s.Strict + s.Relaxed + s.AnyHost + s.Overdue }
+
 // Cancelled is the number of requests of one class that were withdrawn for one reason.
 type Cancelled struct {
 	Class  placement.Class
