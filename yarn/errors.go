@@ -11,7 +11,10 @@ type Error struct {
 	Message string // without the stack trace
 }
 
-const yarnExceptions = "org.apache.hadoop.yarn.exceptions."
+const (
+	yarnExceptions        = "org.apache.hadoop.yarn.exceptions."
+	invalidResourcesClass = yarnExceptions + "InvalidResourceRequestException"
+)
 
 // Exceptions that callers act on.
 var (
@@ -25,7 +28,7 @@ var (
 	// ResourceManager restart.
 	ErrNotRegistered error = &Error{Class: yarnExceptions + "ApplicationMasterNotRegisteredException"}
 	// ErrInvalidResources means a size that the cluster cannot grant.
-	ErrInvalidResources error = &Error{Class: yarnExceptions + "InvalidResourceRequestException"}
+	ErrInvalidResources error = &Error{Class: invalidResourcesClass}
 	// ErrInvalidPartition means a partition that does not exist, or that the
 	// queue may not use.
 	ErrInvalidPartition error = &Error{Class: yarnExceptions + "InvalidLabelResourceRequestException"}

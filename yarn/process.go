@@ -58,6 +58,9 @@ func (p Process) launchContext() (*yarnpb.ContainerLaunchContext, error) {
 	if p.Template != nil {
 		launch = proto.CloneOf(p.Template)
 	}
+	if err := checkTemplateFiles(launch); err != nil {
+		return nil, err
+	}
 	var command string
 	var err error
 	switch {

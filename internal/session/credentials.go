@@ -1,0 +1,100 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"strconv"
+
+	"github.com/spindle-yarn/spindle/internal/host"
+	"github.com/spindle-yarn/spindle/internal/link"
+	"github.com/spindle-yarn/spindle/internal/token"
+	"github.com/spindle-yarn/spindle/yarnpb"
+)
+
+const tokenFileVariable = "HADOOP_TOKEN_FILE_LOCATION"
+
+func inheritedCredentials(h host.Host) (token.Credentials, error) {
+	path := h.Getenv(tokenFileVariable)
+	if path == "" {
+		return token.Credentials{}, nil
+	}
+	file, err := h.ReadFile(path)
+	if err != nil {
+		return token.Credentials{}, fmt.Errorf("%s: %w", tokenFileVariable, err)
+	}
+	credentials, err := token.Parse(file)
+	if err != nil {
+		return token.Credentials{}, fmt.Errorf("%s: %s: %w", tokenFileVariable, path, err)
+	}
+	return credentials, nil
+}
+
+// MasterCredentials returns what a new application's master gets: those in
+// extra, a token file that may be empty, and a fresh secret for its workers' link.
+func (s *Session) MasterCredentials(_ context.Context, extra []byte) (token.Credentials, error) {
+	credentials, err := parseExtra(extra)
+	if err != nil {
+		return token.Credentials{}, err
+	}
+	credentials.SetSecret(link.SecretAlias, token.NewSecret(link.NewSecret()))
+	return credentials, nil
+}
+
+// WorkerCredentials returns what a worker gets: the master's credentials less
+// its right to call the scheduler, over those in the token file extra.
+func (s *Session) WorkerCredentials(extra []byte) (token.Credentials, error) {
+	credentials, err := parseExtra(extra)
+	if err != nil {
+		return token.Credentials{}, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for alias, t := range s.credentials.Tokens {
+		credentials.SetToken(alias, t)
+	}
+	for alias, secret := range s.credentials.Secrets {
+		credentials.SetSecret(alias, secret)
+	}
+	maps.DeleteFunc(credentials.Tokens, isMasterToken)
+	return credentials, nil
+}
+
+func parseExtra(file []byte) (token.Credentials, error) {
+	if len(file) == 0 {
+		return token.Credentials{}, nil
+	}
+	credentials, err := token.Parse(file)
+	if err != nil {
+		return token.Credentials{}, fmt.Errorf("the launch template's tokens: %w", err)
+	}
+	return credentials, nil
+}
+
+func isMasterToken(_ string, t token.Token) bool { return t.Kind == token.KindMaster }
+
+// keepTokens stores tokens that the ResourceManager may never send again.
+func (s *Session) keepTokens(master *yarnpb.Token, nodes []*yarnpb.NMToken) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if master != nil {
+		maps.DeleteFunc(s.credentials.Tokens, isMasterToken)
+		s.credentials.SetToken("", token.FromProto(master))
+	}
+	for _, n := range nodes {
+		addr := net.JoinHostPort(n.GetNodeId().GetHost(), strconv.Itoa(int(n.GetNodeId().GetPort())))
+		s.nodeTokens[addr] = token.FromProto(n.GetToken())
+	}
+}
+
+func (s *Session) linkSecret() ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	secret, ok := s.credentials.Secrets[link.SecretAlias]
+	if !ok {
+		return nil, errors.New("this process has no secret for the link between master and workers; it must belong to an application that yarn.Client submitted")
+	}
+	return secret.Bytes(), nil
+}

@@ -1,0 +1,108 @@
+package yarn
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/spindle-yarn/spindle/internal/manifest"
+	"github.com/spindle-yarn/spindle/internal/session"
+	"github.com/spindle-yarn/spindle/yarnpb"
+)
+
+// LaunchContext returns what a master sends a NodeManager to start p as a
+// worker: the command and environment, quoted, with the application's staged
+// files, configuration and credentials, less the master's own token. Package
+// allocator calls it. The result holds secrets, so do not log it.
+func (s *Session) LaunchContext(p Process) (*yarnpb.ContainerLaunchContext, error) {
+	launch, err := p.launchContext()
+	if err != nil {
+		return nil, err
+	}
+	m := s.inner().Manifest()
+	if p.isSelf() && !slices.ContainsFunc(m.Files, func(f manifest.File) bool { return f.Name == manifest.Program }) {
+		return nil, errors.New("this program was not staged; submit with yarn.Self as Application.Master")
+	}
+	if m.Master = s.inner().Master(); m.Version == 0 { // another client submitted this master
+		m.User = s.inner().User()
+		if m.Config, err = manifest.SelectConfig(s.inner().Config(), nil); err != nil {
+			return nil, err
+		}
+	}
+	credentials, err := s.inner().WorkerCredentials(launch.Tokens)
+	if err != nil {
+		return nil, err
+	}
+	launch.Tokens = credentials.Marshal()
+	if err := addManifest(launch, m); err != nil {
+		return nil, err
+	}
+	return launch, nil
+}
+
+// addManifest gives a launch what all of an application's containers share.
+func addManifest(launch *yarnpb.ContainerLaunchContext, m manifest.Manifest) error {
+	text, err := m.Encode()
+	if err != nil {
+		return err
+	}
+	if err := setEnv(launch, manifest.Variable, text); err != nil {
+		return fmt.Errorf("%d files and %d properties are too many to list for a container; pack the files in an archive, or narrow ConfigPrefixes: %w", len(m.Files), len(m.Config), err)
+	}
+	staged := make(map[string]bool, len(m.Files))
+	for _, f := range m.Files {
+		staged[f.Name] = true
+	}
+	launch.LocalResources = slices.DeleteFunc(launch.LocalResources, func(r *yarnpb.StringLocalResourceMap) bool { return staged[r.GetKey()] })
+	for _, f := range m.Files {
+		launch.LocalResources = append(launch.LocalResources, localResource(m.Folder, f))
+	}
+	setACL(launch, yarnpb.ApplicationAccessType_APPACCESS_VIEW_APP, m.ViewACL)
+	setACL(launch, yarnpb.ApplicationAccessType_APPACCESS_MODIFY_APP, m.ModifyACL)
+	return nil
+}
+
+func localResource(folder string, f manifest.File) *yarnpb.StringLocalResourceMap {
+	scheme, authority, dir := session.SplitURL(folder)
+	server := url.URL{Host: authority}
+	port, err := strconv.ParseInt(server.Port(), 10, 32)
+	if err != nil {
+		port = -1 // an absent one would be read as 0
+	}
+	where := &yarnpb.URL{Scheme: &scheme, Port: proto.Int32(int32(port)), File: proto.String(strings.TrimSuffix(dir, "/") + "/" + f.Stored)}
+	override(&where.Host, server.Hostname())
+	kind := yarnpb.LocalResourceType_FILE
+	if f.Archive {
+		kind = yarnpb.LocalResourceType_ARCHIVE
+	}
+	return &yarnpb.StringLocalResourceMap{Key: &f.Name, Value: &yarnpb.LocalResource{
+		Resource: where, Size: &f.Size, Timestamp: &f.Modified, Type: &kind,
+		Visibility: yarnpb.LocalResourceVisibility_APPLICATION.Enum(),
+	}}
+}
+
+func setACL(launch *yarnpb.ContainerLaunchContext, access yarnpb.ApplicationAccessType, acl string) {
+	if acl != "" {
+		launch.ApplicationAcls = slices.DeleteFunc(launch.ApplicationAcls, func(a *yarnpb.ApplicationACLMap) bool { return a.GetAccessType() == access })
+		launch.ApplicationAcls = append(launch.ApplicationAcls, &yarnpb.ApplicationACLMap{AccessType: &access, Acl: &acl})
+	}
+}
+
+// checkTemplateFiles refuses what a node would fail on with no clear reason.
+func checkTemplateFiles(launch *yarnpb.ContainerLaunchContext) error {
+	for _, entry := range launch.GetLocalResources() {
+		r := entry.GetValue()
+		if r.GetResource() == nil || r.GetTimestamp() <= 0 || r.Type == nil || r.Visibility == nil {
+			return fmt.Errorf("the template's local resource %q needs a URL, a type, a visibility and the remote file's modification time in milliseconds", entry.GetKey())
+		}
+		if r.Resource.Port == nil {
+			r.Resource.Port = proto.Int32(-1)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package yarn
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/spindle-yarn/spindle/internal/conf"
+	"github.com/spindle-yarn/spindle/internal/rpc"
+	"github.com/spindle-yarn/spindle/internal/session"
+)
+
+// Session holds a process's credentials and its connections to one cluster. It
+// follows failovers and token rollovers for all who call through it, and is
+// safe for concurrent use.
+type Session session.Session
+
+// SessionOptions override what a [Session] would find for itself.
+type SessionOptions struct {
+	_ [0]func()
+	// Config is copied. The default in a container is what the submitter passed
+	// on, and elsewhere that of [LoadConfig].
+	Config *Config
+	// User is the name to give a cluster without Kerberos. The default in a
+	// container is the submitter's, and elsewhere HADOOP_USER_NAME or this account's.
+	User string
+	// Logger hears of outages and of clean-ups that failed. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// NewSession returns a session, which connects when it is first used. With no
+// configuration to be found, the error matches [ErrNoConfig].
+func NewSession(ctx context.Context, o SessionOptions) (*Session, error) {
+	s, err := session.New(ctx, session.Options{Config: (*conf.Config)(o.Config), User: o.User, Logger: o.Logger})
+	return (*Session)(s), err
+}
+
+func (s *Session) inner() *session.Session { return (*session.Session)(s) }
+
+// Close ends the session's calls and its connections to Hadoop's daemons. It
+// ends no application.
+func (s *Session) Close() error { return s.inner().Close() }
+
+// Config returns a copy of the session's configuration.
+func (s *Session) Config() *Config { return (*Config)(s.inner().Config().Clone()) }
+
+// Container returns the container in which this process runs, or the zero id.
+func (s *Session) Container() ContainerID {
+	id, _ := ParseContainerID(s.inner().Member())
+	return id
+}
+
+// Attempt returns the attempt that this process is the master of, or was
+// started by. Outside an application it is the zero id.
+func (s *Session) Attempt() AttemptID {
+	if id, err := ParseAttemptID(s.inner().Member()); err == nil {
+		return id
+	}
+	return s.Container().Attempt
+}
+
+// Folder returns the URL of the staging folder of this process's application,
+// or "" if there is none.
+func (s *Session) Folder() string { return s.inner().Manifest().Folder }
+
+// Protocol is one of the ResourceManager's services.
+type Protocol string
+
+// The protocols for [Session.Call].
+const (
+	ClientProtocol Protocol = rpc.ClientProtocol // submitting, reports and nodes
+	MasterProtocol Protocol = rpc.MasterProtocol // registering, allocating and finishing
+)
+
+// Call calls any method of the ResourceManager by its Java name, with messages
+// of package yarnpb or of your own. An exception is returned as an [*Error].
+//
+// While no ResourceManager answers, Call repeats the identical request on each
+// in turn: for seconds if none ever has, and else for as long as
+// yarn.resourcemanager.connect.max-wait.ms allows. So the server may see a
+// request twice. The session keeps the tokens in register and allocate replies.
+func (s *Session) Call(ctx context.Context, protocol Protocol, method string, request, reply proto.Message) error {
+	return publicError(s.inner().Call(ctx, string(protocol), method, request, reply))
+}
+
+// CallNode calls a method of the NodeManager at host:port, which must have
+// granted this master a container. It tries once, for as long as ctx allows.
+func (s *Session) CallNode(ctx context.Context, node, method string, request, reply proto.Message) error {
+	return publicError(s.inner().CallNode(ctx, node, method, request, reply))
+}
+
+// Listen returns a listener for a master's workers, on which to serve HTTP,
+// gRPC or anything else. It is bound to the node's address, and accepts only
+// processes of this application, over mutual TLS. Register the host and port of
+// its Addr with the ResourceManager, so that workers find a restarted master.
+// Package allocator does both.
+func (s *Session) Listen(ctx context.Context) (net.Listener, error) { return s.inner().Listen(ctx) }
+
+// DialMaster connects a worker to its master's listener. If the master has
+// gone, it waits for the next attempt, and fails once the application has ended.
+func (s *Session) DialMaster(ctx context.Context) (net.Conn, error) {
+	return s.inner().DialMaster(ctx, s.Attempt().Application.Proto())
+}
+
+// publicError makes an exception in err reachable as an *Error.
+func publicError(err error) error {
+	var remote *rpc.RemoteError
+	if !errors.As(err, &remote) {
+		return err
+	}
+	exception := &Error{Class: remote.Class, Message: remote.Message}
+	if err.Error() == remote.Error() {
+		return exception
+	}
+	return &explainedError{err.Error(), exception}
+}
+
+// explainedError is an exception with advice around it.
+type explainedError struct {
+	text      string
+	exception *Error
+}
+
+func (e *explainedError) Error() string { return e.text }
+func (e *explainedError) Unwrap() error { return e.exception }

@@ -1,0 +1,188 @@
+package yarn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/spindle-yarn/spindle/internal/manifest"
+	"github.com/spindle-yarn/spindle/yarnpb"
+)
+
+// Submit stages an application's files, submits it, and returns once its queue
+// has accepted it. A rejection is a [*FailedError] with YARN's reason.
+//
+// If Submit fails, or ctx ends first, it leaves no live application and no
+// staging folder. Once it has returned, the application runs on whatever
+// becomes of ctx or of this process: see [App.Discard].
+func (c *Client) Submit(ctx context.Context, a Application) (*App, error) {
+	s, err := c.prepare(a)
+	if err != nil {
+		return nil, err
+	}
+	var fresh yarnpb.GetNewApplicationResponse
+	if err := c.call(ctx, "getNewApplication", &yarnpb.GetNewApplicationRequest{}, &fresh); err != nil {
+		return nil, err
+	}
+	s.context.ApplicationId = fresh.ApplicationId
+	if !s.context.GetUnmanagedAm() {
+		if err := c.checkSize(ctx, ResourcesFromProto(s.context.Resource), ResourcesFromProto(fresh.MaximumCapability), a.AllowUnknownResources); err != nil {
+			return nil, fmt.Errorf("the master: %w", err)
+		}
+		if err := c.placeMaster(ctx, a, s.context); err != nil {
+			return nil, fmt.Errorf("the master: %w", err)
+		}
+	}
+	app := &App{client: c, id: ApplicationIDFromProto(fresh.ApplicationId), manifest: s.manifest}
+	if app.credentials, err = c.session.inner().MasterCredentials(ctx, s.context.AmContainerSpec.Tokens); err != nil {
+		return nil, publicError(err)
+	}
+	if err := app.stage(ctx, s.files); err != nil {
+		return nil, errors.Join(err, app.discard(false))
+	}
+	s.context.AmContainerSpec.Tokens = app.credentials.Marshal()
+	if err := addManifest(s.context.AmContainerSpec, app.manifest); err != nil {
+		return nil, errors.Join(err, app.discard(false))
+	}
+	if err := app.submit(ctx, s.context); err != nil {
+		return nil, errors.Join(err, app.Discard())
+	}
+	if a.Priority != nil && app.Priority() != *a.Priority {
+		c.session.inner().Logger().Warn("the cluster changed the application's priority; see yarn.cluster.max-application-priority",
+			"application", app.id, "asked", *a.Priority, "priority", app.Priority())
+	}
+	return app, nil
+}
+
+// submission is an application that has passed every check that needs no cluster.
+type submission struct {
+	context  *yarnpb.ApplicationSubmissionContext
+	files    []File
+	manifest manifest.Manifest
+}
+
+func (c *Client) prepare(a Application) (s submission, err error) {
+	config := c.session.inner().Config()
+	if s.context, err = a.submissionContext(config); err != nil {
+		return s, err
+	}
+	master := a.Master
+	master.Template = cmp.Or(master.Template, s.context.AmContainerSpec)
+	if s.context.GetUnmanagedAm() { // YARN insists on a launch, and never runs it
+		s.context.AmContainerSpec = proto.CloneOf(cmp.Or(master.Template, &yarnpb.ContainerLaunchContext{}))
+	} else if s.context.AmContainerSpec, err = master.launchContext(); err != nil {
+		return s, fmt.Errorf("the master: %w", err)
+	}
+	if s.files, err = checkFiles(a.Files); err != nil {
+		return s, err
+	}
+	if master.isSelf() {
+		program, err := a.program(config)
+		if err != nil {
+			return s, err
+		}
+		s.files = append([]File{{Path: program, Name: manifest.Program}}, s.files...)
+	} else if a.Binary != "" {
+		return s, errors.New("the application has a Binary that nothing would run; set its Master to yarn.Self")
+	}
+	if c.stager == nil && (len(s.files) > 0 || a.KeepFolder) {
+		return s, errors.New("this client has no Stager to stage files with; make it with yarnhdfs.Connect")
+	}
+	s.manifest = manifest.Manifest{Version: manifest.Version, User: c.session.inner().User(), KeepFolder: a.KeepFolder}
+	var viewErr, modifyErr error
+	s.manifest.ViewACL, viewErr = a.View.encode()
+	s.manifest.ModifyACL, modifyErr = a.Modify.encode()
+	s.manifest.Config, err = manifest.SelectConfig(config, a.ConfigPrefixes)
+	return s, errors.Join(viewErr, modifyErr, err)
+}
+
+// folderName marks a kept folder in its name, because a client that attaches
+// later has nothing else to tell it not to remove that one.
+func folderName(id ApplicationID, kept bool) string {
+	if kept {
+		return id.String() + "-kept"
+	}
+	return id.String()
+}
+
+func (a *App) stage(ctx context.Context, files []File) error {
+	if len(files) == 0 && !a.manifest.KeepFolder {
+		return nil
+	}
+	stager := a.client.stager
+	folder, err := stager.Folder(folderName(a.id, a.manifest.KeepFolder))
+	if err != nil {
+		return fmt.Errorf("staging folder: %w", err)
+	}
+	if err := finishing(ctx, func(ctx context.Context) error { return stager.MakeFolder(ctx, folder) }); err != nil {
+		if ctx.Err() != nil {
+			a.manifest.Folder = folder // it may have been made
+		}
+		return fmt.Errorf("staging folder: %w", err)
+	}
+	a.manifest.Folder = folder
+	a.manifest.Files, err = upload(ctx, stager, folder, files)
+	return err
+}
+
+// submit sends the application, and waits for its queue's verdict: a good
+// reply says only that the ResourceManager has it in memory.
+func (a *App) submit(ctx context.Context, sub *yarnpb.ApplicationSubmissionContext) error {
+	const maxSends = 3
+	var err error
+	for range maxSends {
+		// The id stays the same, so however often this arrives, one application runs.
+		err = finishing(ctx, func(ctx context.Context) error {
+			return a.client.call(ctx, "submitApplication", &yarnpb.SubmitApplicationRequest{ApplicationSubmissionContext: sub}, new(yarnpb.SubmitApplicationResponse))
+		})
+		if err != nil {
+			return fmt.Errorf("submit: %w", err)
+		}
+		var last *yarnpb.ApplicationReport
+		last, err = a.poll(ctx, func(p *yarnpb.ApplicationReport) bool {
+			return p.GetYarnApplicationState() >= yarnpb.YarnApplicationState_ACCEPTED
+		})
+		if errors.Is(err, ErrApplicationNotFound) {
+			continue // the ResourceManager went down before it had stored the application
+		}
+		if r := reportFromProto(last); err == nil && r.State == StateFailed && r.Attempt.Sequence == 0 {
+			return &FailedError{r}
+		}
+		return cmp.Or(err, ctx.Err())
+	}
+	return err
+}
+
+// finishing runs a step that creates something. If ctx ends meanwhile, the step
+// gets a little longer, since one that is abandoned in flight may take effect
+// after the clean-up has looked for it.
+func finishing(ctx context.Context, step func(context.Context) error) error {
+	const grace = 3 * time.Second
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		_ = sleep(longer, grace)
+		cancel()
+	})()
+	err := step(longer)
+	if err != nil && longer.Err() != nil && !errors.Is(err, ctx.Err()) {
+		return fmt.Errorf("%w: %s", ctx.Err(), err.Error())
+	}
+	return err
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
