@@ -97,7 +97,7 @@ func New(o Options) (*Scheduler, error) {
 	s := &Scheduler{
 		opts:       o,
 		delay:      *cmp.Or(o.Delay, &Delay{Node: 40, RackAdditional: -1}),
-		rand:       rand.New(rand.NewPCG(o.Seed, 0)), //nolint:gosec // A simulation must repeat.
+		rand:       rand.New(rand.NewPCG(o.Seed, 0)),
 		byHost:     map[string]*node{},
 		rackSize:   map[string]int{},
 		partitions: map[string]*partition{"": {exclusive: true}},

@@ -1,0 +1,183 @@
+package placementtest
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/spindle-yarn/spindle/internal/asks"
+	"github.com/spindle-yarn/spindle/internal/sched"
+	"github.com/spindle-yarn/spindle/internal/trial"
+	"github.com/spindle-yarn/spindle/placement"
+)
+
+// Scheduler names one of YARN's schedulers, on its default settings.
+type Scheduler string
+
+// The schedulers.
+const (
+	Capacity Scheduler = "capacity"
+	Fair     Scheduler = "fair"
+)
+
+// AnyHost is the strategy of asking for no host in particular. No other reaches its target much sooner.
+type AnyHost struct {
+	_ [0]func()
+}
+
+// Plan implements [placement.Strategy].
+func (AnyHost) Plan(placement.State) (placement.Plan, error) { return placement.Plan{}, nil }
+
+// Compare scores strategies on one workload, under both schedulers and the standard loads. A [Suite] gives more choice.
+func Compare(w Workload, strategies ...placement.Strategy) Table {
+	return Suite{Workloads: []Workload{w}}.Compare(strategies...)
+}
+
+// A Suite is the cases to compare strategies on. The zero value is all the standard ones.
+type Suite struct {
+	// Workloads defaults to [Workloads].
+	Workloads []Workload
+	// Schedulers defaults to both.
+	Schedulers []Scheduler
+	// Loads defaults to [Loads].
+	Loads []Load
+	// Seeds defaults to 1, 2 and 3. Each gives every case one run, with its own data, load and order of heartbeats.
+	// Report figures from other seeds than those that you tuned with.
+	Seeds []uint64
+	// Deadline is the pool's locality deadline. Zero means the allocator's default.
+	Deadline time.Duration
+	// Patient puts the deadline off while preferred hosts keep granting.
+	Patient bool
+}
+
+// Compare plays every case with every strategy, on simulated time. The allocator's own logic does the asking: only the
+// strategy differs. Nodes heartbeat once a second and the master five times, and a run is given up after two minutes.
+//
+// A strategy is named by its String method, or else by its type. The same value serves one run after another; its
+// first state in each has Delta.Reset set.
+func (s Suite) Compare(strategies ...placement.Strategy) Table {
+	s.Workloads = or(s.Workloads, Workloads())
+	s.Schedulers = or(s.Schedulers, []Scheduler{Capacity, Fair})
+	s.Loads = or(s.Loads, Loads())
+	s.Seeds = or(s.Seeds, []uint64{1, 2, 3})
+	if err := s.validate(strategies); err != nil {
+		return Table{Err: err}
+	}
+	var t Table
+	names := strategyNames(strategies)
+	for _, w := range s.Workloads {
+		for _, load := range s.Loads {
+			scenarios, err := s.scenarios(w, load)
+			if err != nil {
+				return Table{Err: fmt.Errorf("workload %q: %w", w.Name, err)}
+			}
+			for _, scheduler := range s.Schedulers {
+				for i, strategy := range strategies {
+					c := Case{Workload: w.Name, Load: load.Name, Scheduler: scheduler, Strategy: names[i]}
+					score, err := play(scenarios, s.settings(w, scheduler, strategy))
+					if err != nil {
+						return Table{Err: fmt.Errorf("%s on workload %q, load %q, %s scheduler, %w", c.Strategy, c.Workload, c.Load, c.Scheduler, err)}
+					}
+					t.Results = append(t.Results, Result{c, score})
+				}
+			}
+		}
+	}
+	return t
+}
+
+func or[T any](given, standard []T) []T {
+	if len(given) == 0 {
+		return standard
+	}
+	return given
+}
+
+func (s Suite) validate(strategies []placement.Strategy) error {
+	if len(strategies) == 0 || slices.Contains(strategies, nil) {
+		return errors.New("give at least one strategy to compare, and none that is nil")
+	}
+	if s.Deadline < 0 {
+		return fmt.Errorf("the deadline %v is negative", s.Deadline)
+	}
+	for _, scheduler := range s.Schedulers {
+		if scheduler != Capacity && scheduler != Fair {
+			return fmt.Errorf("there is no scheduler %q; use %q or %q", scheduler, Capacity, Fair)
+		}
+	}
+	for _, load := range s.Loads {
+		if err := load.validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s Suite) scenarios(w Workload, l Load) ([]trial.Scenario, error) {
+	var scenarios []trial.Scenario
+	for _, seed := range s.Seeds {
+		job, err := w.job(seed)
+		if err != nil {
+			return nil, err
+		}
+		scenarios = append(scenarios, trial.NewScenario(job, w.Hosts, trial.Load{Used: l.Used, Stuck: l.Stuck, Busy: l.Busy}, seed))
+	}
+	return scenarios, nil
+}
+
+func (s Suite) settings(w Workload, scheduler Scheduler, strategy placement.Strategy) trial.Settings {
+	settings := trial.Settings{
+		Policy:     asks.Policy{Strategy: strategy, Deadline: s.Deadline, Patient: s.Patient},
+		CountsOnly: w.CountsOnly,
+	}
+	if scheduler == Fair {
+		settings.Flavour = sched.Fair
+	}
+	return settings
+}
+
+func play(scenarios []trial.Scenario, settings trial.Settings) (Score, error) {
+	var scores []Score
+	for _, scenario := range scenarios {
+		o, err := trial.Run(scenario, settings)
+		if err != nil {
+			return Score{}, fmt.Errorf("seed %d: %w", scenario.Seed, err)
+		}
+		score := Score{
+			Runs:      1,
+			Local:     100 * o.Local,
+			Time:      o.Time,
+			Rows:      float64(o.Rows),
+			Cancelled: float64(o.Cancelled),
+			Surplus:   100 * float64(o.Surplus) / float64(scenario.Target),
+			Reserved:  o.Reserved,
+		}
+		if o.Time == trial.GiveUp {
+			score.Unfinished = 1
+		}
+		scores = append(scores, score)
+	}
+	return mean(scores), nil
+}
+
+func strategyNames(strategies []placement.Strategy) []string {
+	var names []string
+	uses := map[string]int{}
+	for _, s := range strategies {
+		t := reflect.TypeOf(s)
+		if t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+		name := t.Name()
+		if named, ok := s.(fmt.Stringer); ok {
+			name = named.String()
+		}
+		if uses[name]++; uses[name] > 1 || name == "" {
+			name = fmt.Sprint(name, "#", uses[name])
+		}
+		names = append(names, name)
+	}
+	return names
+}
