@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/spindle-yarn/spindle/internal/conf"
+	"github.com/spindle-yarn/spindle/placement"
 	"github.com/spindle-yarn/spindle/yarnpb"
 )
 
@@ -37,6 +38,13 @@ type Application struct {
 	// Partition is the node label under which the master runs. Workers do not
 	// inherit it. Empty means the queue's default.
 	Partition string
+	// Selector keeps the master to nodes that have these attributes.
+	Selector placement.Selector
+	// Tolerations let the master onto tainted nodes, which it otherwise stays
+	// off. The nodes are chosen at submission, for every attempt.
+	Tolerations placement.Tolerations
+	// Taints, if set, is asked for the nodes' taints in place of their attributes.
+	Taints TaintSource
 
 	// Files are staged once, and appear in the folder of the master and of
 	// every worker.
@@ -78,7 +86,9 @@ type Application struct {
 
 	// Template supplies what has no field here, such as a type, timeouts or log
 	// aggregation. The fields above win where they are set. Its launch context
-	// is used if Master has no Template, and its application id is ignored.
+	// is used if Master has no Template, and its application id is ignored. Its
+	// requests for the master's container stand, taints or not, unless one of
+	// Partition, Selector, Tolerations and Taints is set.
 	Template *yarnpb.ApplicationSubmissionContext
 }
 
@@ -141,7 +151,7 @@ func (a Application) submissionContext(config *conf.Config) (*yarnpb.Application
 	if sub.GetUnmanagedAm() {
 		return sub, nil
 	}
-	return sub, a.sizeMaster(sub)
+	return sub, errors.Join(a.Selector.Validate(), a.Tolerations.Validate(), a.sizeMaster(sub))
 }
 
 // sizeMaster sets the master's size, field by field over the template's.

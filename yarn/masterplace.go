@@ -1,15 +1,177 @@
 package yarn
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
-	"github.com/spindle-yarn/spindle/yarnpb"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/spindle-yarn/spindle/placement"
+	"github.com/spindle-yarn/spindle/yarnpb"
 )
 
-func (c *Client) placeMaster(_ context.Context, a Application, sub *yarnpb.ApplicationSubmissionContext) error {
-	if a.Partition != "" {
-		sub.AmContainerResourceRequest = []*yarnpb.ResourceRequest{{Priority: &yarnpb.Priority{Priority: proto.Int32(0)}, ResourceName: proto.String("*"), Capability: sub.Resource, NumContainers: proto.Int32(1), NodeLabelExpression: &a.Partition}}
+// placeMaster writes the rows that say where the master may run. YARN enforces a
+// partition itself. It knows nothing of selectors or taints, so where those rule
+// out a node the rows list the remaining hosts strictly.
+func (c *Client) placeMaster(ctx context.Context, a Application, sub *yarnpb.ApplicationSubmissionContext) error {
+	chosen := a.Partition != "" || len(a.Selector) > 0
+	if len(sub.AmContainerResourceRequest) > 0 && !chosen && len(a.Tolerations) == 0 && a.Taints == nil {
+		return nil
+	}
+	nodes, err := c.taintedNodes(ctx, a.Taints)
+	if err != nil {
+		return err
+	}
+	label := cmp.Or(a.Partition, anyHostRow(sub).GetNodeLabelExpression(), sub.GetNodeLabelExpression())
+	verdicts := make([]placement.Verdict, len(nodes))
+	for i, n := range nodes {
+		verdicts[i] = placement.Judge(a.Selector, a.Tolerations, n.Attributes, n.Taints)
+	}
+	strict := len(a.Selector) > 0 || slices.ContainsFunc(verdicts, func(v placement.Verdict) bool { return v.Admission != placement.Allowed })
+	if sub.AmContainerResourceRequest = nil; !strict && label == "" {
+		return nil
+	}
+	partition := label
+	if label == "" && slices.ContainsFunc(nodes, func(n Node) bool { return n.Partition != "" }) {
+		partition = c.defaultPartition(ctx, sub.GetQueue())
+	}
+	racks, err := eligibleHosts(nodes, verdicts, partition, ResourcesFromProto(sub.Resource))
+	if err != nil {
+		return err
+	}
+	row := func(place string, relax bool) *yarnpb.ResourceRequest {
+		r := &yarnpb.ResourceRequest{
+			Priority: &yarnpb.Priority{Priority: proto.Int32(0)}, ResourceName: &place,
+			Capability: sub.Resource, NumContainers: proto.Int32(1), RelaxLocality: &relax,
+		}
+		sub.AmContainerResourceRequest = append(sub.AmContainerResourceRequest, r)
+		return r
+	}
+	// Only this row may carry a label. On the submission, workers would inherit it.
+	override(&row("*", !strict).NodeLabelExpression, label)
+	if strict {
+		for _, rack := range slices.Compact(slices.Sorted(maps.Values(racks))) {
+			row(rack, false)
+		}
+		for _, host := range slices.Sorted(maps.Keys(racks)) {
+			row(host, true)
+		}
 	}
 	return nil
+}
+
+// taintedNodes returns the running nodes, with their taints from source if there is one.
+func (c *Client) taintedNodes(ctx context.Context, source TaintSource) ([]Node, error) {
+	nodes, err := c.Nodes(ctx, NodeRunning)
+	if err != nil {
+		return nil, err
+	}
+	if source == nil {
+		for _, n := range nodes {
+			if _, err := placement.TaintsFromAttributes(n.Attributes); err != nil {
+				c.session.inner().Logger().Warn("ignoring a malformed taint", "node", n.ID, "error", err)
+			}
+		}
+		return nodes, nil
+	}
+	taints, err := source(ctx, slices.Clone(nodes))
+	if err != nil {
+		return nil, fmt.Errorf("the taint source: %w", err)
+	}
+	for i, n := range nodes {
+		nodes[i].Taints = taints[n.Host]
+		for _, taint := range nodes[i].Taints {
+			if err := taint.Validate(); err != nil {
+				return nil, fmt.Errorf("the taint source, on %s: %w", n.Host, err)
+			}
+		}
+	}
+	return nodes, nil
+}
+
+// defaultPartition returns where a queue puts requests that have no label. A
+// queue that cannot be described may be one that the submission creates.
+func (c *Client) defaultPartition(ctx context.Context, queue string) string {
+	var reply yarnpb.GetQueueInfoResponse
+	if err := c.call(ctx, "getQueueInfo", &yarnpb.GetQueueInfoRequest{QueueName: &queue}, &reply); err != nil {
+		return ""
+	}
+	return strings.TrimSpace(reply.GetQueueInfo().GetDefaultNodeLabelExpression())
+}
+
+// eligibleHosts returns the rack of each host on which the master may run, or
+// says why there is none. Hosts that it should only avoid are among them when
+// no other has room now.
+func eligibleHosts(nodes []Node, verdicts []placement.Verdict, partition string, size Resources) (map[string]string, error) {
+	// A type that no node has has been refused already, or allowed to be missing.
+	maps.DeleteFunc(size.Custom, func(name string, _ int64) bool {
+		return !slices.ContainsFunc(nodes, func(n Node) bool { return n.Capacity.Custom[name] > 0 })
+	})
+	racks, avoided, refused := map[string]string{}, map[string]string{}, map[string][]string{}
+	room := false
+	for i, n := range nodes {
+		var reason string
+		switch {
+		case n.Partition != partition:
+			reason = fmt.Sprintf("in partition %q, not %q", n.Partition, partition)
+		case verdicts[i].Admission == placement.Barred:
+			reason = verdicts[i].Reason
+		case n.Capacity.Holds(size) == 0:
+			reason = "smaller than " + size.String()
+		case verdicts[i].Admission == placement.Avoided:
+			avoided[n.Host] = n.Rack
+		default:
+			racks[n.Host] = n.Rack
+			room = room || n.Capacity.MemoryMB-n.Used.MemoryMB >= size.MemoryMB
+		}
+		if reason != "" {
+			refused[reason] = append(refused[reason], n.Host)
+		}
+	}
+	if !room {
+		maps.Copy(racks, avoided)
+	}
+	if len(racks) == 0 {
+		return nil, fmt.Errorf("no node is eligible: %s", describeRefusals(refused))
+	}
+	return racks, nil
+}
+
+func describeRefusals(hostsByReason map[string][]string) string {
+	const maxReasons = 5
+	var parts []string
+	for _, reason := range slices.Sorted(maps.Keys(hostsByReason)) {
+		if len(parts) == maxReasons {
+			parts = append(parts, "and more")
+			break
+		}
+		hosts := hostsByReason[reason]
+		who := hosts[0]
+		if len(hosts) > 1 {
+			who += fmt.Sprintf(" and %d more", len(hosts)-1)
+		}
+		parts = append(parts, who+": "+reason)
+	}
+	return cmp.Or(strings.Join(parts, "; "), "none is running")
+}
+
+// Tolerations reads the properties PREFIX.0.key, PREFIX.0.operator,
+// PREFIX.0.value, PREFIX.0.effect, PREFIX.0.seconds, PREFIX.1.key and so on. A
+// misspelt field or an invalid combination is an error that names it. For a
+// master to read its workers' list, add the prefix to [Application.ConfigPrefixes].
+func (c *Config) Tolerations(prefix string) (placement.Tolerations, error) {
+	properties := map[string]string{}
+	for _, key := range c.Keys() {
+		if strings.HasPrefix(key, prefix) {
+			var err error
+			if properties[key], err = c.Get(key); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return placement.TolerationsFromProperties(properties, prefix)
 }

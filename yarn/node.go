@@ -1,10 +1,12 @@
 package yarn
 
 import (
+	"context"
 	"net"
 	"strconv"
 	"strings"
 
+	"github.com/spindle-yarn/spindle/placement"
 	"github.com/spindle-yarn/spindle/yarnpb"
 )
 
@@ -39,6 +41,9 @@ type Node struct {
 	// Attributes has those that administrators set under their plain names,
 	// and others under PREFIX/NAME, such as "nm.yarn.io/os".
 	Attributes map[string]string `json:"attributes,omitempty"`
+	// Taints are read from the attributes named taint-EFFECT-KEY, since YARN has
+	// none of its own. See [placement.TaintsFromAttributes].
+	Taints []placement.Taint `json:"taints,omitempty"`
 }
 
 // centralPrefix marks the attributes that are set at the ResourceManager.
@@ -70,8 +75,13 @@ func NodeFromProto(p *yarnpb.NodeReport) Node {
 		}
 		n.Attributes[name] = a.GetAttributeValue()
 	}
+	n.Taints, _ = placement.TaintsFromAttributes(n.Attributes)
 	return n
 }
+
+// TaintSource returns the taints of the given nodes, by host. It is for a site
+// that keeps them somewhere other than in node attributes.
+type TaintSource func(ctx context.Context, nodes []Node) (map[string][]placement.Taint, error)
 
 func nodeAddress(id *yarnpb.NodeId) string {
 	return net.JoinHostPort(id.GetHost(), strconv.Itoa(int(id.GetPort())))

@@ -1,0 +1,23 @@
+// Package yarnhdfs gives a YARN application HDFS: a place to stage its files,
+// the locations of blocks, and reading and writing.
+//
+// # Submitting
+//
+// [Connect] returns a client that stages in a private folder under the user's
+// HDFS home, or under the URL in the configuration's spindle.staging.dir.
+//
+// # Placing work near its data
+//
+// In a master, [New] opens HDFS with the session's credentials, and [FS.Blocks]
+// tells which hosts hold each part of a file.
+//
+// # Reading and writing
+//
+// [FS.Open] and [FS.Create] work alike in a submitter, a master and a worker. A
+// path is absolute, relative to the user's home, or a URL such as
+// hdfs://nameservice/data. Every call follows a NameNode failover and honours
+// its context. Errors match [io/fs.ErrNotExist] and [io/fs.ErrPermission].
+//
+// Erasure-coded files, encryption zones and viewfs are not supported, and are
+// refused by name.
+package yarnhdfs

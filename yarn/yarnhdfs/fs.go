@@ -1,0 +1,153 @@
+package yarnhdfs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"path"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/spindle-yarn/spindle/internal/rpc"
+	"github.com/spindle-yarn/spindle/internal/rpcpb"
+	"github.com/spindle-yarn/spindle/internal/session"
+	"github.com/spindle-yarn/spindle/yarn"
+)
+
+// FS is HDFS, reached with a session's credentials. It is a [yarn.Stager], and
+// is safe for concurrent use.
+type FS struct {
+	session  *session.Session
+	settings settings
+	life     context.Context // ends at Close
+	end      context.CancelFunc
+}
+
+// Connect returns a client of the cluster that the site's configuration
+// describes, which stages files in HDFS. If there is no configuration, the error
+// matches [yarn.ErrNoConfig]. Close the client afterwards.
+func Connect(ctx context.Context) (*yarn.Client, error) {
+	s, err := yarn.NewSession(ctx, yarn.SessionOptions{})
+	if err != nil {
+		return nil, err
+	}
+	hdfs, err := New(s)
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return yarn.NewClient(s, hdfs), nil
+}
+
+// New returns the file system of s's cluster. It shares s's connections, so it
+// costs nothing until it is used.
+func New(s *yarn.Session) (*FS, error) {
+	f := &FS{session: (*session.Session)(s)}
+	var err error
+	if f.settings, err = readSettings(f.session.Config()); err != nil {
+		return nil, err
+	}
+	f.life, f.end = context.WithCancel(context.Background())
+	return f, nil
+}
+
+// Close makes the files that are still open fail, and leaves the session open.
+func (f *FS) Close() error {
+	f.end()
+	return nil
+}
+
+// location is a path in one namespace. An empty authority is fs.defaultFS's.
+type location struct{ authority, path string }
+
+func (f *FS) locate(name string) (location, error) {
+	scheme, authority, p := session.SplitURL(name)
+	switch {
+	case f.life.Err() != nil:
+		return location{}, fs.ErrClosed
+	case name == "":
+		return location{}, errors.New("the path is empty")
+	case scheme != "" && scheme != "hdfs":
+		return location{}, fmt.Errorf("the scheme is %s, and only hdfs is supported", scheme)
+	case !path.IsAbs(p):
+		p = path.Join(f.settings.homes, f.session.User(), p)
+	}
+	return location{authority, path.Clean(p)}, nil
+}
+
+// Stat describes a file or folder.
+func (f *FS) Stat(ctx context.Context, name string) (fs.FileInfo, error) {
+	c, err := f.connect(ctx, name)
+	if err != nil {
+		return nil, pathError("stat", name, err)
+	}
+	defer c.close()
+	info, err := c.Stat(c.path)
+	return info, c.explain("stat", err)
+}
+
+// Blocks returns a file's blocks in order, with the hosts of their replicas. A
+// host is named as its DataNode names itself, which is how YARN names the node.
+func (f *FS) Blocks(ctx context.Context, name string) ([]yarn.Block, error) {
+	at, err := f.locate(name)
+	if err != nil {
+		return nil, pathError("locate", name, err)
+	}
+	request := rpcpb.GetBlockLocationsRequest{Src: &at.path, Offset: proto.Uint64(0), Length: proto.Uint64(math.MaxInt64)}
+	var reply rpcpb.GetBlockLocationsResponse
+	if err := f.session.CallNameNode(ctx, at.authority, "getBlockLocations", &request, &reply); err != nil {
+		return nil, pathError("locate", name, err)
+	}
+	located := reply.GetLocations().GetBlocks()
+	blocks := make([]yarn.Block, len(located))
+	for i, b := range located {
+		blocks[i] = yarn.Block{Offset: int64(b.GetOffset()), Length: int64(b.GetB().GetNumBytes())}
+		for _, replica := range b.GetLocs() {
+			blocks[i].Hosts = append(blocks[i].Hosts, replica.GetId().GetHostName())
+		}
+	}
+	return blocks, nil
+}
+
+// RemoveAll removes a file, or a folder and all in it, bypassing the trash. One
+// that is gone is no error.
+func (f *FS) RemoveAll(ctx context.Context, name string) error {
+	at, err := f.locate(name)
+	if err == nil {
+		err = f.session.Delete(ctx, at.authority, at.path)
+	}
+	return pathError("remove", name, err)
+}
+
+// pathError names the operation and the path, and makes an exception both a
+// *yarn.Error and the io/fs error that it stands for.
+func pathError(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if remote := (*rpc.RemoteError)(nil); errors.As(err, &remote) {
+		err = &exception{err.Error(), &yarn.Error{Class: remote.Class, Message: remote.Message}}
+	}
+	return &fs.PathError{Op: op, Path: name, Err: err}
+}
+
+type exception struct {
+	text  string
+	cause *yarn.Error
+}
+
+func (e *exception) Error() string { return e.text }
+func (e *exception) Unwrap() error { return e.cause }
+
+func (e *exception) Is(target error) bool {
+	switch e.cause.Class {
+	case "java.io.FileNotFoundException":
+		return target == fs.ErrNotExist
+	case rpc.ClassAccessControl:
+		return target == fs.ErrPermission
+	case "org.apache.hadoop.fs.FileAlreadyExistsException", "org.apache.hadoop.hdfs.protocol.AlreadyBeingCreatedException":
+		return target == fs.ErrExist
+	}
+	return false
+}

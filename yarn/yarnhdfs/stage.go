@@ -1,0 +1,71 @@
+package yarnhdfs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+)
+
+// Folder returns the URL of the user's staging folder of the given name.
+func (f *FS) Folder(name string) (string, error) {
+	at, err := f.locate(f.settings.staging)
+	if err != nil {
+		return "", fmt.Errorf("%s is %q: %w", stagingKey, f.settings.staging, err)
+	}
+	namespace, err := f.session.Config().NameNodes(at.authority)
+	if err != nil {
+		return "", err
+	}
+	return "hdfs://" + namespace.Authority + path.Join(at.path, name), nil
+}
+
+// MakeFolder creates a folder that only the user can enter, and any that are
+// missing above it. It refuses one that exists, which may be someone else's.
+func (f *FS) MakeFolder(ctx context.Context, url string) error {
+	c, err := f.connect(ctx, url)
+	if err != nil {
+		return pathError("mkdir", url, err)
+	}
+	defer c.close()
+	err = c.explain("mkdir", c.Mkdir(c.path, 0o700))
+	if errors.Is(err, fs.ErrNotExist) {
+		// Made apart, since HDFS would give the folders above the same mode.
+		if err = c.explain("mkdir", c.MkdirAll(path.Dir(c.path), 0o755)); err == nil {
+			err = c.explain("mkdir", c.Mkdir(c.path, 0o700))
+		}
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w; have an HDFS home made for %s, or set %s", err, f.session.User(), stagingKey)
+	}
+	return err
+}
+
+// Upload copies a local file into a folder that exists, and describes the copy.
+func (f *FS) Upload(ctx context.Context, localPath, url string) (fs.FileInfo, error) {
+	local, err := os.Open(localPath)
+	if err != nil {
+		return nil, err
+	}
+	defer local.Close()
+	// The library cannot go round a DataNode that fails, but a new file gets new ones.
+	const tries = 3
+	for range tries {
+		if _, err = local.Seek(0, io.SeekStart); err != nil {
+			return nil, err
+		}
+		var remote io.WriteCloser
+		if remote, err = f.create(ctx, url, false); err != nil {
+			return nil, err
+		}
+		_, err = io.Copy(remote, local)
+		if err = cmp.Or(err, remote.Close()); err == nil {
+			return f.Stat(ctx, url) // closing has moved the modification time
+		}
+	}
+	return nil, err
+}
