@@ -51,7 +51,7 @@ func NewRunner(dir string) (*Runner, error) {
 // shell returns a bash in a session of its own, out of reach of the terminal's
 // Ctrl-C, with the few variables that a NodeManager passes on.
 func shell(script string, args ...string) *exec.Cmd {
-	cmd := exec.Command(bash, append([]string{"-c", script}, args...)...) //nolint:gosec,noctx // Running commands is the job, and Signal ends them.
+	cmd := exec.Command(bash, append([]string{"-c", script}, args...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Env = []string{}
 	for _, name := range [...]string{"PATH", "LANG", "TZ", "JAVA_HOME"} {

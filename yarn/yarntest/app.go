@@ -1,0 +1,262 @@
+package yarntest
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/spindle-yarn/spindle/internal/launch"
+	"github.com/spindle-yarn/spindle/internal/sched"
+	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarnpb"
+)
+
+type app struct {
+	// These outlive a ResourceManager.
+	id                  yarn.ApplicationID
+	submission          *yarnpb.ApplicationSubmissionContext
+	user, queue         string
+	priority            int32
+	masterRows          []sched.Row
+	attempts            []*attempt
+	state               yarnpb.YarnApplicationState
+	final               yarnpb.FinalApplicationStatus
+	diagnostics         string
+	submitted, finished time.Time
+	done                bool // a FINISHED application is not done until its master has exited
+	files               *launch.Cache
+
+	// These do not.
+	sched        *sched.App
+	slots        map[int64]*container // the live containers, by the scheduler's id
+	exits        []exit               // not yet sent
+	exitsSent    []exit               // sent, and not yet acknowledged by a further heartbeat
+	inherited    []*container         // earlier attempts' containers that nodes have reported since a restart
+	earlyRelease map[yarn.ContainerID]bool
+	preempting   []*container
+	changedNodes map[*node]bool
+}
+
+type attempt struct {
+	id                yarn.AttemptID
+	started, finished time.Time
+	state             yarnpb.YarnApplicationAttemptState
+	diagnostics       string
+	blameless         bool // its failure does not count against the limit
+	wantsMaster       bool
+	master            *container
+	oldestKey         int32 // of the master tokens that still log in
+
+	host, trackingURL string
+	port              int32
+	progress          float32
+
+	// Lost with a ResourceManager.
+	lastContainer int64
+	last          *yarnpb.AllocateResponse // nil until the master has registered
+	keySent       int32
+	hasToken      map[*node]bool
+	heard         time.Time
+	// The newest events that the master was sent, for RepeatEvents.
+	lastGrant *container
+	lastExit  *yarnpb.ContainerStatus
+}
+
+func (a *app) current() *attempt { return a.attempts[len(a.attempts)-1] }
+
+func (a *app) keepsContainers() bool {
+	return a.submission.GetKeepContainersAcrossApplicationAttempts()
+}
+
+// forget drops what only a ResourceManager's memory holds.
+func (a *app) forget() {
+	for _, ct := range a.slots {
+		ct.slot = 0
+	}
+	a.slots, a.earlyRelease, a.changedNodes = map[int64]*container{}, map[yarn.ContainerID]bool{}, map[*node]bool{}
+	a.exits, a.exitsSent, a.inherited, a.preempting = nil, nil, nil, nil
+	if len(a.attempts) > 0 {
+		at := a.current()
+		at.lastContainer, at.last = 0, nil
+		clear(at.hasToken)
+	}
+}
+
+func (c *Cluster) enqueue(a *app) {
+	a.sched = c.sched.AddApp(a.queue, a.priority)
+	c.limitQueue(a.queue)
+}
+
+func (c *Cluster) recoverApp(a *app) {
+	c.enqueue(a)
+	switch at := a.current(); {
+	case a.state == yarnpb.YarnApplicationState_FINISHED:
+		c.endApp(a, a.state, a.final, a.diagnostics)
+	case at.wantsMaster:
+		c.askForMaster(a)
+	default:
+		a.state, at.state = yarnpb.YarnApplicationState_ACCEPTED, yarnpb.YarnApplicationAttemptState_APP_ATTEMPT_LAUNCHED
+		c.watchMaster(a, at)
+	}
+}
+
+func (c *Cluster) startAttempt(a *app) {
+	at := &attempt{
+		id:      yarn.AttemptID{Application: a.id, Sequence: int32(len(a.attempts) + 1)},
+		started: time.Now(), state: yarnpb.YarnApplicationAttemptState_APP_ATTEMPT_SCHEDULED,
+		oldestKey: c.rm.key, hasToken: map[*node]bool{}, port: -1,
+	}
+	a.attempts, a.state = append(a.attempts, at), yarnpb.YarnApplicationState_ACCEPTED
+	if !a.submission.GetUnmanagedAm() {
+		at.wantsMaster = true
+		c.askForMaster(a)
+		return
+	}
+	// The application is ACCEPTED a moment before its report has the token.
+	c.later(min(c.set.heartbeat, 10*time.Millisecond), func() {
+		if at.state == yarnpb.YarnApplicationAttemptState_APP_ATTEMPT_SCHEDULED {
+			at.state = yarnpb.YarnApplicationAttemptState_APP_ATTEMPT_LAUNCHED
+			c.watchMaster(a, at)
+		}
+	})
+}
+
+func (c *Cluster) askForMaster(a *app) {
+	// The rows were valid when submitted, and wait even if no node is now large enough.
+	c.sched.SetStarting(true)
+	defer c.sched.SetStarting(c.rm.recovering)
+	if _, err := a.sched.Allocate(sched.Request{Rows: a.masterRows}); err != nil {
+		c.endApp(a, yarnpb.YarnApplicationState_FAILED, yarnpb.FinalApplicationStatus_APP_FAILED, err.Error())
+	}
+}
+
+func (c *Cluster) launchMaster(a *app) {
+	grants, _ := a.sched.Allocate(sched.Request{}) // An empty request is always valid.
+	a.sched.Reset()
+	at, ct := a.current(), c.newContainer(a, grants[0])
+	at.wantsMaster, at.master, ct.master = false, ct, true
+	at.state = yarnpb.YarnApplicationAttemptState_APP_ATTEMPT_LAUNCHED
+	c.watchMaster(a, at)
+
+	spec := proto.CloneOf(a.submission.GetAmContainerSpec())
+	var err error
+	if spec.Tokens, err = addToken(spec.GetTokens(), c.masterToken(at.id)); err != nil {
+		err = fmt.Errorf("java.io.EOFException: %w", err)
+	} else if ct.node.daemon == nil {
+		err = fmt.Errorf("java.net.ConnectException: Call to %s failed: Connection refused", ct.node.rpc)
+	} else {
+		err = c.launch(ct, spec)
+	}
+	if err != nil {
+		c.failAttempt(a, fmt.Sprintf("Error launching %s. Got exception: %v", at.id, err))
+	}
+}
+
+// watchMaster ends an attempt whose master stays silent for too long.
+func (c *Cluster) watchMaster(a *app, at *attempt) {
+	at.heard = time.Now()
+	var check func()
+	check = func() {
+		if c.activeManager().daemon.frozen.shut() {
+			at.heard = time.Now()
+		}
+		switch left := c.set.masterExpiry - time.Since(at.heard); {
+		case !at.finished.IsZero():
+		case left > 0:
+			c.later(left, check)
+		default:
+			c.failAttempt(a, fmt.Sprintf("ApplicationMaster for attempt %s timed out", at.id))
+		}
+	}
+	check()
+}
+
+func (c *Cluster) masterEnded(a *app, e exit) {
+	at := a.current()
+	at.blameless = slices.Contains([]int{statusAborted, statusDisksFailed, statusPreempted, statusByManager}, e.status)
+	c.failAttempt(a, fmt.Sprintf("AM Container for %s exited with  exitCode: %d\nFailing this attempt.Diagnostics: %s"+
+		"For more detailed output, check the application tracking page: %s Then click on links to logs of each attempt.\n",
+		at.id, e.status, e.diagnostics, c.proxyURL(a)))
+}
+
+// failAttempt ends the current attempt, and starts another if any is left.
+func (c *Cluster) failAttempt(a *app, why string) {
+	if a.state == yarnpb.YarnApplicationState_FINISHED {
+		c.endApp(a, a.state, a.final, a.diagnostics)
+		return
+	}
+	at := a.current()
+	at.state, at.finished, at.diagnostics = yarnpb.YarnApplicationAttemptState_APP_ATTEMPT_FAILED, time.Now(), why
+	switch limit := c.attemptLimit(a); {
+	case a.submission.GetUnmanagedAm():
+		why = fmt.Sprintf("Unmanaged application %s failed due to %s. Failing the application.", a.id, why)
+	case a.failures() >= limit:
+		why = fmt.Sprintf("Application %s failed %d times due to %s. Failing the application.", a.id, limit, why)
+	default:
+		c.handOver(a)
+		c.startAttempt(a)
+		return
+	}
+	c.endApp(a, yarnpb.YarnApplicationState_FAILED, yarnpb.FinalApplicationStatus_APP_FAILED, why)
+}
+
+func (c *Cluster) attemptLimit(a *app) int {
+	if asked := int(a.submission.GetMaxAppAttempts()); asked > 0 {
+		return min(asked, c.set.maxAttempts)
+	}
+	return c.set.defaultAttempts
+}
+
+func (a *app) failures() (n int) {
+	window := time.Duration(a.submission.GetAttemptFailuresValidityInterval()) * time.Millisecond
+	for _, at := range a.attempts {
+		if !at.blameless && (window <= 0 || time.Since(at.finished) <= window) {
+			n++
+		}
+	}
+	return n
+}
+
+const completedApplication = "Container of a completed application"
+
+// handOver leaves the next attempt what it inherits: with keep-containers, the
+// started workers and the exits that may not have been heard; otherwise nothing.
+func (c *Cluster) handOver(a *app) {
+	for _, grant := range a.sched.Reset() {
+		c.newContainer(a, grant)
+	}
+	for _, ct := range inOrder(a.slots) {
+		if !a.keepsContainers() || ct.master || ct.run == nil {
+			c.revoke(ct, statusAborted, completedApplication)
+		}
+	}
+	if a.keepsContainers() {
+		a.exits, a.exitsSent = append(a.exitsSent, a.exits...), nil
+	} else {
+		c.dropExits(a)
+	}
+}
+
+func (c *Cluster) endApp(a *app, state yarnpb.YarnApplicationState, final yarnpb.FinalApplicationStatus, diagnostics string) {
+	a.done, a.state, a.final, a.diagnostics = true, state, final, diagnostics
+	if a.finished.IsZero() {
+		a.finished = time.Now()
+	}
+	if len(a.attempts) > 0 && a.current().finished.IsZero() {
+		at := a.current()
+		at.state, at.finished = yarnpb.YarnApplicationAttemptState_APP_ATTEMPT_FINISHED, time.Now()
+		if state == yarnpb.YarnApplicationState_KILLED {
+			at.state = yarnpb.YarnApplicationAttemptState_APP_ATTEMPT_KILLED
+		}
+	}
+	for _, ct := range inOrder(a.slots) {
+		c.revoke(ct, statusAborted, completedApplication)
+	}
+	c.dropExits(a)
+	a.sched.Remove()
+}
+
+func (c *Cluster) appDir(a *app) string { return filepath.Join(c.dir, a.id.String()) }

@@ -1,0 +1,73 @@
+package yarntest
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spindle-yarn/spindle/yarn"
+)
+
+// Preempt takes a container back. For the length of the warning, allocate
+// replies say that it is wanted; then it ends with status -102.
+func (c *Cluster) Preempt(id yarn.ContainerID, warning time.Duration) error {
+	return c.try(func() error {
+		ct := c.containers[id]
+		if ct == nil || ct.slot == 0 {
+			return fmt.Errorf("yarntest: the ResourceManager has no live container %s", id)
+		}
+		preempt := func() { c.revoke(ct, statusPreempted, "Container preempted by scheduler") }
+		if warning <= 0 {
+			preempt()
+		} else if !slices.Contains(ct.app.preempting, ct) {
+			ct.app.preempting = append(ct.app.preempting, ct)
+			c.later(warning, preempt)
+		}
+		return nil
+	})
+}
+
+// KillContainer ends a running container at once, and has its node report the
+// given exit status: 1 for a crash, say, 137 for SIGKILL, -104 for too much
+// memory or -101 for failed disks.
+func (c *Cluster) KillContainer(id yarn.ContainerID, status int) error {
+	return c.try(func() error {
+		ct := c.containers[id]
+		if !ct.running() {
+			return fmt.Errorf("yarntest: no container %s is running", id)
+		}
+		if status != statusKilled {
+			ct.run.verdict = &exit{ct, status, stamp(reason(ct, status))}
+		}
+		c.kill(ct)
+		return nil
+	})
+}
+
+func reason(ct *container, status int) string {
+	const overLimit = "Container [containerID=%s] is running beyond the '%s' memory limit. Killing container."
+	switch status {
+	case statusPhysicalMemory:
+		return fmt.Sprintf(overLimit, ct.id, "PHYSICAL")
+	case statusVirtualMemory:
+		return fmt.Sprintf(overLimit, ct.id, "VIRTUAL")
+	case statusDisksFailed:
+		return "Most of the disks failed."
+	}
+	return fmt.Sprintf("The test ended the container with status %d.", status)
+}
+
+func (ct *container) running() bool { return ct != nil && ct.run != nil && ct.run.exit == nil }
+
+// KillMaster ends an application's master as SIGKILL would. Another attempt
+// follows if the application has one left.
+func (c *Cluster) KillMaster(id yarn.ApplicationID) error {
+	return c.try(func() error {
+		a := c.byID[id]
+		if a == nil || a.done || !a.current().master.running() {
+			return fmt.Errorf("yarntest: %s has no master running on the cluster", id)
+		}
+		c.kill(a.current().master)
+		return nil
+	})
+}

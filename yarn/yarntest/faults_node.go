@@ -1,0 +1,169 @@
+package yarntest
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spindle-yarn/spindle/yarnpb"
+)
+
+func (c *Cluster) onNode(host string, change func(*node) error) error {
+	return c.try(func() error {
+		n := c.byHost[c.net.qualify(host)]
+		if n == nil {
+			return fmt.Errorf("yarntest: the cluster has no node %q; the first is %q", host, c.nodes[0].Host)
+		}
+		return change(n)
+	})
+}
+
+// onNodes is onNode where the empty host, and the nil node, stand for all.
+func (c *Cluster) onNodes(host string, change func(*node) error) error {
+	if host == "" {
+		return c.try(func() error { return change(nil) })
+	}
+	return c.onNode(host, change)
+}
+
+// AddNode starts one more node. It holds no replicas.
+func (c *Cluster) AddNode(n Node) error { return c.try(func() error { return c.addNode(n) }) }
+
+// LoseNode cuts a node's power. The ResourceManager reports its containers as
+// lost at once, or after yarn.nm.liveness-monitor.expiry-interval-ms if that is
+// set. If it is down or restarts meanwhile, nobody ever reports them.
+func (c *Cluster) LoseNode(host string) error {
+	return c.onNode(host, func(n *node) error {
+		c.powerOff(n)
+		boots := n.boots
+		expire := func() {
+			if n.boots == boots {
+				c.deactivate(n, yarnpb.NodeState_NS_LOST)
+			}
+		}
+		if c.set.nodeExpiry == 0 {
+			expire()
+		} else {
+			c.later(c.set.nodeExpiry, expire)
+		}
+		return nil
+	})
+}
+
+// Decommission warns masters that a node will go and grants nothing more on
+// it. When the grace period is over, the node goes with whatever it still runs.
+func (c *Cluster) Decommission(host string, grace time.Duration) error {
+	return c.onNode(host, func(n *node) error {
+		if n.daemon == nil {
+			return nil
+		}
+		deadline := time.Now().Add(grace)
+		n.drainBy = deadline
+		remove := func() {
+			if n.drainBy.Equal(deadline) {
+				c.powerOff(n)
+				c.deactivate(n, yarnpb.NodeState_NS_DECOMMISSIONED)
+			}
+		}
+		if grace <= 0 {
+			remove()
+		} else {
+			c.setState(n, yarnpb.NodeState_NS_DECOMMISSIONING)
+			c.after(grace, remove)
+		}
+		return nil
+	})
+}
+
+func (c *Cluster) setState(n *node, state yarnpb.NodeState) {
+	if n.active() && n.state != state {
+		n.state = state
+		c.updateScheduler(n)
+		c.announce(n)
+	}
+}
+
+// RestoreNode brings back, empty, a node that was lost or decommissioned. It
+// calls off a decommissioning that is still in its grace period.
+func (c *Cluster) RestoreNode(host string) error {
+	return c.onNode(host, func(n *node) error {
+		if n.daemon == nil {
+			return c.powerOn(n)
+		}
+		n.drainBy = time.Time{}
+		c.setState(n, yarnpb.NodeState_NS_RUNNING)
+		return nil
+	})
+}
+
+// SetAttribute sets a node attribute. A taint is one too:
+// SetAttribute(host, "taint-NoExecute-spot", "true").
+func (c *Cluster) SetAttribute(host, name, value string) error {
+	if err := checkAttribute(name, value); err != nil {
+		return fmt.Errorf("yarntest: %w", err)
+	}
+	return c.onNode(host, func(n *node) error {
+		if n.Attributes == nil {
+			n.Attributes = map[string]string{}
+		}
+		n.Attributes[name] = value
+		return nil
+	})
+}
+
+// RemoveAttribute removes a node attribute, if the node has it.
+func (c *Cluster) RemoveAttribute(host, name string) error {
+	return c.onNode(host, func(n *node) error { delete(n.Attributes, name); return nil })
+}
+
+// SetPartition moves a node, with its containers, to one of the cluster's
+// partitions. The default partition's name is empty.
+func (c *Cluster) SetPartition(host, partition string) error {
+	if err := c.checkPartition(partition); err != nil {
+		return fmt.Errorf("yarntest: %w", err)
+	}
+	return c.onNode(host, func(n *node) error {
+		n.Partition = partition
+		c.updateScheduler(n)
+		return nil
+	})
+}
+
+// FailLaunches has a node refuse the next n workers that it is asked to start,
+// in place of any earlier number. The empty host means whichever are asked.
+func (c *Cluster) FailLaunches(host string, n int) error {
+	return c.onNodes(host, func(target *node) error {
+		if c.faults.failing == nil {
+			c.faults.failing = map[*node]int{}
+		}
+		c.faults.failing[target] = n
+		return nil
+	})
+}
+
+func (c *Cluster) failsLaunch(n *node) bool {
+	for _, target := range [...]*node{n, nil} {
+		if c.faults.failing[target] > 0 {
+			c.faults.failing[target]--
+			return true
+		}
+	}
+	return false
+}
+
+// StallLaunches has a node accept calls to start workers and answer none,
+// until resume is called. Calls whose connection is still open then go ahead.
+// The empty host means every node.
+func (c *Cluster) StallLaunches(host string) (resume func(), err error) {
+	resume = func() {}
+	err = c.onNodes(host, func(target *node) error {
+		if c.faults.stalls == nil {
+			c.faults.stalls = map[*node]*gate{}
+		}
+		if c.faults.stalls[target] == nil {
+			c.faults.stalls[target] = new(gate)
+		}
+		resume = c.hold(c.faults.stalls[target], func() {})
+		return nil
+	})
+	return resume, err
+}
