@@ -1,0 +1,56 @@
+package kerberos
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/jcmturner/gokrb5/v8/keytab"
+)
+
+// keys are one principal's entries of a keytab. They live no longer than one login.
+type keys struct {
+	owner Principal
+	table *keytab.Keytab
+}
+
+// loadKeytab reads the keys of want, or those of the file's first principal if want is empty. A want without a realm
+// matches any.
+func loadKeytab(name string, want Principal) (keys, error) {
+	path := strings.TrimPrefix(strings.TrimPrefix(name, "WRFILE:"), "FILE:")
+	data, err := readFile(path)
+	if err != nil {
+		return keys{}, fmt.Errorf("read the keytab: %w; name a readable one, or none to use the ticket cache", err)
+	}
+	all := keytab.New()
+	// gokrb5's error is left out: it can quote the whole file, keys included.
+	if guard(func() error { return all.Unmarshal(data) }) != nil || len(all.Entries) == 0 {
+		return keys{}, fmt.Errorf("%s is not a keytab, or is empty or damaged; check it with klist -k", path)
+	}
+	k, seen := keys{table: keytab.New()}, Principal{}
+	for _, entry := range all.Entries {
+		seen = Principal{strings.Join(entry.Principal.Components, "/"), entry.Principal.Realm}
+		if seen == (Principal{cmp.Or(want.Name, seen.Name), cmp.Or(want.Realm, seen.Realm)}) {
+			want, k.owner = seen, seen
+			// gokrb5 prefers the latest date and then the earliest entry, but it is the version that tells which key is current.
+			entry.Timestamp = time.Unix(0, 0)
+			k.table.Entries = append(k.table.Entries, entry)
+		}
+	}
+	if len(k.table.Entries) == 0 {
+		return keys{}, fmt.Errorf("the keytab %s has no key for %q; name a principal that it has, such as %q", path, want, seen)
+	}
+	sort.SliceStable(k.table.Entries, func(i, j int) bool { return k.table.Entries[i].KVNO > k.table.Entries[j].KVNO })
+	return k, nil
+}
+
+// usable returns those of enctypes for which there is a key. A KDC picks from our list without knowing which we have.
+func (k keys) usable(enctypes []int32) []int32 {
+	return slices.DeleteFunc(enctypes, func(enctype int32) bool {
+		_, _, err := k.table.GetEncryptionKey(k.owner.parts(), k.owner.Realm, 0, enctype)
+		return err != nil
+	})
+}
