@@ -84,6 +84,15 @@ type Application struct {
 	// have effect where yarn.acl.enable is true.
 	View, Modify ACL
 
+	// FileSystems are URLs in the HDFS namespaces that the containers will use.
+	// On a secure cluster, Submit fetches a delegation token for each, as it does
+	// unasked for the default file system, the staged files and the ResourceManager.
+	FileSystems []string
+	// Tokens are delegation tokens for other services. Master and workers find
+	// them through [Session.Tokens]. The ResourceManager renews those whose kind
+	// it knows, and cancels them when the application ends.
+	Tokens []Token
+
 	// Template supplies what has no field here, such as a type, timeouts or log
 	// aggregation. The fields above win where they are set. Its launch context
 	// is used if Master has no Template, and its application id is ignored. Its

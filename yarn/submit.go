@@ -38,13 +38,12 @@ func (c *Client) Submit(ctx context.Context, a Application) (*App, error) {
 		}
 	}
 	app := &App{client: c, id: ApplicationIDFromProto(fresh.ApplicationId), manifest: s.manifest}
-	if app.credentials, err = c.session.inner().MasterCredentials(ctx, s.context.AmContainerSpec.Tokens); err != nil {
-		return nil, publicError(err)
-	}
 	if err := app.stage(ctx, s.files); err != nil {
 		return nil, errors.Join(err, app.discard(false))
 	}
-	s.context.AmContainerSpec.Tokens = app.credentials.Marshal()
+	if err := app.authorize(ctx, a, s.context); err != nil {
+		return nil, errors.Join(err, app.discard(false))
+	}
 	if err := addManifest(s.context.AmContainerSpec, app.manifest); err != nil {
 		return nil, errors.Join(err, app.discard(false))
 	}
@@ -68,6 +67,9 @@ type submission struct {
 func (c *Client) prepare(a Application) (s submission, err error) {
 	config := c.session.inner().Config()
 	if s.context, err = a.submissionContext(config); err != nil {
+		return s, err
+	}
+	if err := a.checkCredentials(); err != nil {
 		return s, err
 	}
 	master := a.Master

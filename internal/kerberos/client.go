@@ -20,13 +20,12 @@ import (
 // ErrNoCredentials marks a ticket cache that is absent, unreadable or expired.
 var ErrNoCredentials = errors.New("no Kerberos credentials")
 
-// Options choose the credentials. A keytab, given here or in the environment, outranks the ticket cache.
+// Options choose the credentials. A keytab outranks the ticket cache.
 type Options struct {
-	// Getenv supplies KRB5_CONFIG, KRB5CCNAME, KRB5_CLIENT_KTNAME, and Hadoop's own KRB5KEYTAB and KRB5PRINCIPAL.
-	Getenv    func(string) string
+	Config    string // files, as in KRB5_CONFIG; by default /etc/krb5.conf
+	Cache     string // as in KRB5CCNAME; by default the one that krb5.conf names, or /tmp/krb5cc_UID
 	Keytab    string
-	Principal string // whose keys to take from the keytab; by default its first principal's
-	Cache     string // in place of KRB5CCNAME
+	Principal string // whom to log in as; by default the cache's owner or the keytab's first principal
 }
 
 // Client is one user's access to Kerberos. It is safe for concurrent use.
@@ -41,15 +40,15 @@ type Client struct {
 
 // New reads the configuration. Credentials are read whenever they are needed, so that replacing the files takes effect.
 func New(o Options) (*Client, error) {
-	p, err := loadProfile(o.Getenv("KRB5_CONFIG"))
+	p, err := loadProfile(o.Config)
 	if err != nil {
 		return nil, err
 	}
 	return &Client{
 		profile:   p,
-		keytab:    cmp.Or(o.Keytab, o.Getenv("KRB5KEYTAB"), o.Getenv("KRB5_CLIENT_KTNAME")),
-		cache:     cmp.Or(o.Cache, o.Getenv("KRB5CCNAME"), expandName(cmp.Or(p.option("default_ccache_name"), "/tmp/krb5cc_%{uid}"))),
-		principal: ParsePrincipal(cmp.Or(o.Principal, o.Getenv("KRB5PRINCIPAL"))),
+		keytab:    o.Keytab,
+		cache:     cmp.Or(o.Cache, expandName(cmp.Or(p.option("default_ccache_name"), "/tmp/krb5cc_%{uid}"))),
+		principal: ParsePrincipal(o.Principal),
 		issued:    map[[2]Principal]ticket{},
 	}, nil
 }

@@ -99,11 +99,29 @@ func (e *ConnError) Unwrap() error { return e.Err }
 func transportError(addr string, sent bool, err error) error {
 	var remote *RemoteError
 	switch {
-	case errors.As(err, &remote), errors.Is(err, ErrClosed):
+	case errors.As(err, &remote):
+		return advise(addr, remote)
+	case errors.Is(err, ErrClosed):
 		return err
 	case errors.Is(err, ErrProtocol):
 		return fmt.Errorf("%s: %w", addr, err)
 	default:
 		return &ConnError{Addr: addr, Sent: sent, Err: err}
 	}
+}
+
+// advise adds what to do to those refusals of a login whose own text does not tell.
+func advise(addr string, e *RemoteError) error {
+	var advice string
+	switch has := func(text string) bool { return strings.Contains(e.Message, text) }; {
+	case has("SIMPLE authentication is not enabled") && has("KERBEROS"):
+		advice = "use the cluster's own configuration, in which hadoop.security.authentication is kerberos, and run kinit"
+	case has("GSS initiate failed"):
+		advice = "run kinit again in case the server has a new key, and check this machine's clock and the realm of the server's principal"
+	case e.Class == ClassInvalidToken && (has("has expired") || has("can't be found in cache")):
+		advice = "the delegation token has expired or been cancelled, and only a Kerberos login can get another"
+	default:
+		return e
+	}
+	return fmt.Errorf("%s refused the login (%w); %s", addr, e, advice)
 }

@@ -209,7 +209,7 @@ func (h *handshake) exchange(message proto.Message) (*rpcpb.RpcSasl, error) {
 	switch {
 	case err != nil:
 	case r.err != nil:
-		return nil, r.err
+		err = r.err
 	case r.id != idSASL:
 		err = fmt.Errorf("%w: a reply with call id %d during the login", ErrProtocol, r.id)
 	default:
@@ -225,7 +225,7 @@ func (h *handshake) exchange(message proto.Message) (*rpcpb.RpcSasl, error) {
 func (h *handshake) writeFailed(stream net.Conn, err error) error {
 	_ = stream.SetReadDeadline(time.Now().Add(refusalGrace))
 	if r, readErr := readReply(stream, maxLoginFrame); readErr == nil && r.err != nil {
-		return r.err
+		err = r.err
 	}
 	return transportError(h.addr, false, err)
 }

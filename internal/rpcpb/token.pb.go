@@ -501,6 +501,59 @@ func (x *ContainerTokenIdentifier) GetAllocationTags() []string {
 	return nil
 }
 
+// YARNDelegationTokenIdentifier is the identifier of a ResourceManager's delegation token.
+type YARNDelegationTokenIdentifier struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Owner         *string                `protobuf:"bytes,1,opt,name=owner" json:"owner,omitempty"`
+	Renewer       *string                `protobuf:"bytes,2,opt,name=renewer" json:"renewer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *YARNDelegationTokenIdentifier) Reset() {
+	*x = YARNDelegationTokenIdentifier{}
+	mi := &file_spindle_internal_rpcpb_token_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *YARNDelegationTokenIdentifier) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*YARNDelegationTokenIdentifier) ProtoMessage() {}
+
+func (x *YARNDelegationTokenIdentifier) ProtoReflect() protoreflect.Message {
+	mi := &file_spindle_internal_rpcpb_token_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use YARNDelegationTokenIdentifier.ProtoReflect.Descriptor instead.
+func (*YARNDelegationTokenIdentifier) Descriptor() ([]byte, []int) {
+	return file_spindle_internal_rpcpb_token_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *YARNDelegationTokenIdentifier) GetOwner() string {
+	if x != nil && x.Owner != nil {
+		return *x.Owner
+	}
+	return ""
+}
+
+func (x *YARNDelegationTokenIdentifier) GetRenewer() string {
+	if x != nil && x.Renewer != nil {
+		return *x.Renewer
+	}
+	return ""
+}
+
 var File_spindle_internal_rpcpb_token_proto protoreflect.FileDescriptor
 
 const file_spindle_internal_rpcpb_token_proto_rawDesc = "" +
@@ -540,7 +593,10 @@ const file_spindle_internal_rpcpb_token_proto_rawDesc = "" +
 	"GUARANTEEDR\rexecutionType\x12\x1b\n" +
 	"\aversion\x18\x0e \x01(\x05:\x010R\aversion\x126\n" +
 	"\x15allocation_request_id\x18\x0f \x01(\x03:\x02-1R\x13allocationRequestId\x12'\n" +
-	"\x0fallocation_tags\x18\x10 \x03(\tR\x0eallocationTags*1\n" +
+	"\x0fallocation_tags\x18\x10 \x03(\tR\x0eallocationTags\"O\n" +
+	"\x1dYARNDelegationTokenIdentifier\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x18\n" +
+	"\arenewer\x18\x02 \x01(\tR\arenewer*1\n" +
 	"\rContainerType\x12\x16\n" +
 	"\x12APPLICATION_MASTER\x10\x01\x12\b\n" +
 	"\x04TASK\x10\x02B0Z.github.com/spindle-yarn/spindle/internal/rpcpb"
@@ -558,36 +614,37 @@ func file_spindle_internal_rpcpb_token_proto_rawDescGZIP() []byte {
 }
 
 var file_spindle_internal_rpcpb_token_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_spindle_internal_rpcpb_token_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_spindle_internal_rpcpb_token_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_spindle_internal_rpcpb_token_proto_goTypes = []any{
-	(ContainerType)(0),                   // 0: spindle.rpc.ContainerType
-	(*Credentials)(nil),                  // 1: spindle.rpc.Credentials
-	(*CredentialsKV)(nil),                // 2: spindle.rpc.CredentialsKV
-	(*AMRMTokenIdentifier)(nil),          // 3: spindle.rpc.AMRMTokenIdentifier
-	(*NMTokenIdentifier)(nil),            // 4: spindle.rpc.NMTokenIdentifier
-	(*ContainerTokenIdentifier)(nil),     // 5: spindle.rpc.ContainerTokenIdentifier
-	(*yarnpb.Token)(nil),                 // 6: spindle.yarn.Token
-	(*yarnpb.ApplicationAttemptId)(nil),  // 7: spindle.yarn.ApplicationAttemptId
-	(*yarnpb.NodeId)(nil),                // 8: spindle.yarn.NodeId
-	(*yarnpb.ContainerId)(nil),           // 9: spindle.yarn.ContainerId
-	(*yarnpb.Resource)(nil),              // 10: spindle.yarn.Resource
-	(*yarnpb.Priority)(nil),              // 11: spindle.yarn.Priority
-	(*yarnpb.LogAggregationContext)(nil), // 12: spindle.yarn.LogAggregationContext
-	(yarnpb.ExecutionType)(0),            // 13: spindle.yarn.ExecutionType
+	(ContainerType)(0),                    // 0: spindle.rpc.ContainerType
+	(*Credentials)(nil),                   // 1: spindle.rpc.Credentials
+	(*CredentialsKV)(nil),                 // 2: spindle.rpc.CredentialsKV
+	(*AMRMTokenIdentifier)(nil),           // 3: spindle.rpc.AMRMTokenIdentifier
+	(*NMTokenIdentifier)(nil),             // 4: spindle.rpc.NMTokenIdentifier
+	(*ContainerTokenIdentifier)(nil),      // 5: spindle.rpc.ContainerTokenIdentifier
+	(*YARNDelegationTokenIdentifier)(nil), // 6: spindle.rpc.YARNDelegationTokenIdentifier
+	(*yarnpb.Token)(nil),                  // 7: spindle.yarn.Token
+	(*yarnpb.ApplicationAttemptId)(nil),   // 8: spindle.yarn.ApplicationAttemptId
+	(*yarnpb.NodeId)(nil),                 // 9: spindle.yarn.NodeId
+	(*yarnpb.ContainerId)(nil),            // 10: spindle.yarn.ContainerId
+	(*yarnpb.Resource)(nil),               // 11: spindle.yarn.Resource
+	(*yarnpb.Priority)(nil),               // 12: spindle.yarn.Priority
+	(*yarnpb.LogAggregationContext)(nil),  // 13: spindle.yarn.LogAggregationContext
+	(yarnpb.ExecutionType)(0),             // 14: spindle.yarn.ExecutionType
 }
 var file_spindle_internal_rpcpb_token_proto_depIdxs = []int32{
 	2,  // 0: spindle.rpc.Credentials.tokens:type_name -> spindle.rpc.CredentialsKV
 	2,  // 1: spindle.rpc.Credentials.secrets:type_name -> spindle.rpc.CredentialsKV
-	6,  // 2: spindle.rpc.CredentialsKV.token:type_name -> spindle.yarn.Token
-	7,  // 3: spindle.rpc.AMRMTokenIdentifier.app_attempt_id:type_name -> spindle.yarn.ApplicationAttemptId
-	7,  // 4: spindle.rpc.NMTokenIdentifier.app_attempt_id:type_name -> spindle.yarn.ApplicationAttemptId
-	8,  // 5: spindle.rpc.NMTokenIdentifier.node_id:type_name -> spindle.yarn.NodeId
-	9,  // 6: spindle.rpc.ContainerTokenIdentifier.container_id:type_name -> spindle.yarn.ContainerId
-	10, // 7: spindle.rpc.ContainerTokenIdentifier.resource:type_name -> spindle.yarn.Resource
-	11, // 8: spindle.rpc.ContainerTokenIdentifier.priority:type_name -> spindle.yarn.Priority
-	12, // 9: spindle.rpc.ContainerTokenIdentifier.log_aggregation_context:type_name -> spindle.yarn.LogAggregationContext
+	7,  // 2: spindle.rpc.CredentialsKV.token:type_name -> spindle.yarn.Token
+	8,  // 3: spindle.rpc.AMRMTokenIdentifier.app_attempt_id:type_name -> spindle.yarn.ApplicationAttemptId
+	8,  // 4: spindle.rpc.NMTokenIdentifier.app_attempt_id:type_name -> spindle.yarn.ApplicationAttemptId
+	9,  // 5: spindle.rpc.NMTokenIdentifier.node_id:type_name -> spindle.yarn.NodeId
+	10, // 6: spindle.rpc.ContainerTokenIdentifier.container_id:type_name -> spindle.yarn.ContainerId
+	11, // 7: spindle.rpc.ContainerTokenIdentifier.resource:type_name -> spindle.yarn.Resource
+	12, // 8: spindle.rpc.ContainerTokenIdentifier.priority:type_name -> spindle.yarn.Priority
+	13, // 9: spindle.rpc.ContainerTokenIdentifier.log_aggregation_context:type_name -> spindle.yarn.LogAggregationContext
 	0,  // 10: spindle.rpc.ContainerTokenIdentifier.container_type:type_name -> spindle.rpc.ContainerType
-	13, // 11: spindle.rpc.ContainerTokenIdentifier.execution_type:type_name -> spindle.yarn.ExecutionType
+	14, // 11: spindle.rpc.ContainerTokenIdentifier.execution_type:type_name -> spindle.yarn.ExecutionType
 	12, // [12:12] is the sub-list for method output_type
 	12, // [12:12] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
@@ -606,7 +663,7 @@ func file_spindle_internal_rpcpb_token_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_spindle_internal_rpcpb_token_proto_rawDesc), len(file_spindle_internal_rpcpb_token_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -34,7 +33,7 @@ func inheritedCredentials(h host.Host) (token.Credentials, error) {
 
 // MasterCredentials returns what a new application's master gets: those in
 // extra, a token file that may be empty, and a fresh secret for its workers' link.
-func (s *Session) MasterCredentials(_ context.Context, extra []byte) (token.Credentials, error) {
+func (s *Session) MasterCredentials(extra []byte) (token.Credentials, error) {
 	credentials, err := parseExtra(extra)
 	if err != nil {
 		return token.Credentials{}, err

@@ -5,18 +5,60 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os/user"
+	"slices"
+	"strings"
 
 	"github.com/spindle-yarn/spindle/internal/conf"
+	"github.com/spindle-yarn/spindle/internal/kerberos"
 	"github.com/spindle-yarn/spindle/internal/rpc"
 	"github.com/spindle-yarn/spindle/internal/sasl"
 	"github.com/spindle-yarn/spindle/internal/token"
 )
 
-// identity is who a session logs in as where it has no token.
+const (
+	managerPrincipalKey  = "yarn.resourcemanager.principal"
+	nameNodePrincipalKey = "dfs.namenode.kerberos.principal"
+)
+
+// Security is what the site's configuration demands of a login.
+type Security struct {
+	Kerberos    bool // hadoop.security.authentication
+	AllowSimple bool // a server without security may be used all the same
+	Levels      sasl.Levels
+}
+
+func readSecurity(c *conf.Config) (Security, error) {
+	method, err1 := c.Text("hadoop.security.authentication", "simple")
+	allow, err2 := c.Bool("ipc.client.fallback-to-simple-auth-allowed", false)
+	levels, err3 := ReadLevels(c, "hadoop.rpc.protection")
+	secure := strings.EqualFold(method, "kerberos")
+	if err1 == nil && !secure && !strings.EqualFold(method, "simple") {
+		err1 = fmt.Errorf("configuration key hadoop.security.authentication is %q; set it to simple or kerberos", method)
+	}
+	return Security{secure, allow, levels}, errors.Join(err1, err2, err3)
+}
+
+// ReadLevels reads a list of protection levels. It is nil if key is not set.
+func ReadLevels(c *conf.Config, key string) (sasl.Levels, error) {
+	text, err := c.Get(key)
+	if err != nil {
+		return nil, err
+	}
+	levels, err := sasl.ParseLevels(text)
+	if err != nil {
+		return nil, fmt.Errorf("configuration key %s: %w", key, err)
+	}
+	return levels, nil
+}
+
+// identity is who a session logs in as to the client protocol and to NameNodes.
 type identity struct {
-	user   string
-	levels sasl.Levels
+	Security
+	user      string
+	delegated []token.Token    // inherited; each outranks Kerberos at its service
+	kerberos  *kerberos.Client // nil if there are only tokens
 }
 
 // target is the server that a login is for.
@@ -28,16 +70,18 @@ type target struct {
 // User returns the short name of the session's user.
 func (s *Session) User() string { return s.identity.user }
 
+// Security returns what the site demands of a login.
+func (s *Session) Security() Security { return s.identity.Security }
+
 // findIdentity runs once the configuration, manifest and credentials are known.
-func (s *Session) findIdentity(name string) error {
-	protection, err := s.config.Get("hadoop.rpc.protection")
-	if err != nil {
+func (s *Session) findIdentity(o Options) (err error) {
+	if s.identity.Security, err = readSecurity(s.config); err != nil {
 		return err
 	}
-	if s.identity.levels, err = sasl.ParseLevels(protection); err != nil {
-		return fmt.Errorf("configuration key hadoop.rpc.protection: %w", err)
+	if s.identity.Kerberos {
+		return s.findSecureIdentity(o)
 	}
-	name = cmp.Or(name, s.manifest.User, s.host.Getenv("HADOOP_USER_NAME"))
+	name := cmp.Or(o.User, s.manifest.User, s.host.Getenv("HADOOP_USER_NAME"))
 	if name == "" && s.member == "" { // a container may run under the NodeManager's account
 		if account, err := user.Current(); err == nil {
 			name = account.Username
@@ -49,27 +93,111 @@ func (s *Session) findIdentity(name string) error {
 	return nil
 }
 
+// findSecureIdentity prefers a keytab to inherited tokens, and those to the ticket cache.
+func (s *Session) findSecureIdentity(o Options) error {
+	id := &s.identity
+	keytab := cmp.Or(o.Keytab, s.host.Getenv("KRB5KEYTAB"), s.host.Getenv("KRB5_CLIENT_KTNAME"))
+	if keytab == "" {
+		id.delegated = slices.Concat(s.credentials.OfKind(token.KindHDFS), s.credentials.OfKind(token.KindRM))
+		if len(id.delegated) > 0 {
+			id.user = kerberos.ParsePrincipal(id.delegated[0].Owner()).Short()
+		}
+		if s.member != "" { // a cache on this machine would be somebody else's, perhaps the NodeManager's
+			id.user = cmp.Or(s.manifest.User, id.user, s.host.Getenv("USER"))
+			return nil
+		}
+	}
+	cache, err := s.config.Get("hadoop.security.kerberos.ticket.cache.path")
+	if err != nil {
+		return err
+	}
+	id.kerberos, err = kerberos.New(kerberos.Options{
+		Config:    s.host.Getenv("KRB5_CONFIG"),
+		Cache:     cmp.Or(cache, s.host.Getenv("KRB5CCNAME")),
+		Keytab:    keytab,
+		Principal: cmp.Or(o.Principal, s.host.Getenv("KRB5PRINCIPAL")),
+	})
+	if err != nil || id.user != "" {
+		return err
+	}
+	self, err := id.kerberos.Identity()
+	id.user = self.Short()
+	return err
+}
+
 // login chooses the credentials for a new connection. It is asked at every
 // dial, so that a token which has rolled over is never used again.
-func (s *Session) login(_ context.Context, t target) (rpc.Login, error) {
+func (s *Session) login(ctx context.Context, t target) (rpc.Login, error) {
+	if t.protocol == rpc.MasterProtocol || t.protocol == rpc.NodeProtocol {
+		held, err := s.applicationToken(t)
+		return rpc.Login{Token: &held, Levels: s.identity.Levels}, err
+	}
+	id := s.identity
+	login := rpc.Login{User: id.user, Levels: id.Levels, AllowSimple: id.AllowSimple}
+	if !id.Kerberos {
+		return login, nil
+	}
+	var err error
+	login.Token, err = s.inheritedToken(ctx, t)
+	login.Kerberos = func(ctx context.Context, service, host string) (sasl.Client, error) {
+		return s.startKerberos(ctx, t, service, host)
+	}
+	return login, err
+}
+
+func (s *Session) applicationToken(t target) (token.Token, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	login := rpc.Login{Levels: s.identity.levels}
-	switch t.protocol {
-	case rpc.MasterProtocol:
-		tokens := s.credentials.OfKind(token.KindMaster)
-		if len(tokens) == 0 {
-			return rpc.Login{}, errors.New("this process has no ApplicationMaster token; only the master that YARN started, or App.MasterSession of an unmanaged application, may call the scheduler")
-		}
-		login.Token = &tokens[0]
-	case rpc.NodeProtocol:
-		nodeToken, ok := s.nodeTokens[t.addr]
+	if t.protocol == rpc.NodeProtocol {
+		held, ok := s.nodeTokens[t.addr]
 		if !ok {
-			return rpc.Login{}, fmt.Errorf("no token for the node %s; the ResourceManager sends one with the first container that it grants there", t.addr)
+			return held, fmt.Errorf("no token for the node %s; the ResourceManager sends one with the first container that it grants there", t.addr)
 		}
-		login.Token = &nodeToken
-	default:
-		login.User = s.identity.user
+		return held, nil
 	}
-	return login, nil
+	tokens := s.credentials.OfKind(token.KindMaster)
+	if len(tokens) == 0 {
+		return token.Token{}, errors.New("this process has no ApplicationMaster token; only the master that YARN started, or App.MasterSession of an unmanaged application, may call the scheduler")
+	}
+	return tokens[0], nil
+}
+
+// startKerberos begins a login to t, which calls itself service/host.
+func (s *Session) startKerberos(ctx context.Context, t target, service, host string) (sasl.Client, error) {
+	want := kerberos.Expectation{Key: managerPrincipalKey, Canonical: canonicalNames}
+	advice := "submit it through yarn.Client"
+	if t.protocol == rpc.NameNodeProtocol {
+		want.Key, advice = nameNodePrincipalKey, fmt.Sprintf("list hdfs://%s in Application.FileSystems", t.namespace.Authority)
+	}
+	client := s.identity.kerberos
+	if client == nil {
+		return nil, fmt.Errorf("this application has no delegation token for that server; %s", advice)
+	}
+	var err1, err2, err3 error
+	want.Principal, err1 = s.config.Get(want.Key)
+	want.Pattern, err2 = s.config.Get(want.Key + ".pattern")
+	want.Host, _, err3 = net.SplitHostPort(t.addr)
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return nil, err
+	}
+	server, err := client.Accept(ctx, want, service, host)
+	if err != nil {
+		return nil, err
+	}
+	mechanism, err := client.Start(ctx, server, s.identity.Levels)
+	if errors.Is(err, kerberos.ErrKDCUnreachable) { // worth waiting for, like any other outage
+		return nil, &rpc.ConnError{Addr: "the KDC", Err: err}
+	}
+	return mechanism, err
+}
+
+// canonicalNames looks host up forwards and then backwards, as Hadoop does to fill in _HOST.
+func canonicalNames(ctx context.Context, host string) []string {
+	addrs, _ := net.DefaultResolver.LookupHost(ctx, host)
+	var names []string
+	for _, addr := range addrs {
+		found, _ := net.DefaultResolver.LookupAddr(ctx, addr)
+		names = append(names, found...)
+	}
+	return names
 }

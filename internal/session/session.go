@@ -28,9 +28,10 @@ var ErrClosed = errors.New("the session is closed")
 
 // Options override what a Session would find for itself.
 type Options struct {
-	Config *conf.Config
-	User   string
-	Logger *slog.Logger
+	Config            *conf.Config
+	User              string
+	Keytab, Principal string
+	Logger            *slog.Logger
 }
 
 // Session is safe for concurrent use. It has no exported field, since those
@@ -89,7 +90,7 @@ func New(ctx context.Context, o Options) (*Session, error) {
 	if s.credentials, err = inheritedCredentials(h); err != nil {
 		return nil, err
 	}
-	if err := s.findIdentity(o.User); err != nil {
+	if err := s.findIdentity(o); err != nil {
 		return nil, err
 	}
 	return s.start(), nil

@@ -9,6 +9,9 @@ import (
 	"maps"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/spindle-yarn/spindle/internal/rpcpb"
 	"github.com/spindle-yarn/spindle/yarnpb"
 )
 
@@ -63,6 +66,22 @@ func FromProto(p *yarnpb.Token) Token {
 // Proto returns the token as a message, which does show its password when printed.
 func (t Token) Proto() *yarnpb.Token {
 	return &yarnpb.Token{Kind: &t.Kind, Service: &t.Service, Identifier: append([]byte{}, t.Identifier...), Password: t.Password.Bytes()}
+}
+
+// Owner returns the principal that a delegation token of HDFS or the ResourceManager stands for, or "".
+func (t Token) Owner() string {
+	switch t.Kind {
+	case KindHDFS: // a version byte, then the owner
+		r := reader{rest: t.Identifier}
+		r.take(1)
+		return string(r.field())
+	case KindRM:
+		var identifier rpcpb.YARNDelegationTokenIdentifier
+		_ = proto.Unmarshal(t.Identifier, &identifier)
+		return identifier.GetOwner()
+	default:
+		return ""
+	}
 }
 
 // Format prints the kind and the service for every verb.

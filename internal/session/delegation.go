@@ -1,0 +1,186 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/spindle-yarn/spindle/internal/conf"
+	"github.com/spindle-yarn/spindle/internal/kerberos"
+	"github.com/spindle-yarn/spindle/internal/rpc"
+	"github.com/spindle-yarn/spindle/internal/token"
+	"github.com/spindle-yarn/spindle/yarnpb"
+)
+
+// A delegation token's service says where it is valid, and so where the
+// ResourceManager renews it. It is haService and the nameservice for a group of
+// NameNodes; otherwise it is the servers' addresses, joined by commas.
+const haService = "ha-hdfs:"
+
+// issuer is the ResourceManagers, or the NameNodes of one namespace.
+type issuer struct {
+	groupKey
+	kind      string
+	namespace conf.Namespace // the ResourceManagers' has only servers
+}
+
+// Delegate adds to credentials what a new application needs on a secure cluster:
+// a token for the ResourceManager, and one for each HDFS namespace among urls,
+// the default file system and the log folder. Tokens that are there already stay.
+//
+// It fetches new tokens, since the ResourceManager cancels an application's
+// when it ends. A session that itself runs on inherited tokens can only pass
+// those on. shared then tells the caller to forbid cancelling them.
+func (s *Session) Delegate(ctx context.Context, credentials *token.Credentials, urls []string) (shared bool, err error) {
+	if !s.identity.Kerberos {
+		return false, nil
+	}
+	issuers, err := s.issuers(urls)
+	if err != nil {
+		return false, err
+	}
+	for _, from := range issuers {
+		first := target{from.protocol, from.namespace.Servers[0].Addr, from.namespace}
+		if given, err := findToken(ctx, credentials.OfKind(from.kind), first); err != nil {
+			return false, err
+		} else if given != nil {
+			continue
+		}
+		t, err := s.inheritedToken(ctx, first)
+		if shared = shared || t != nil; t == nil && err == nil {
+			t, err = s.fetchToken(ctx, from, issuers[0].namespace.Servers[0].Addr)
+		}
+		if err != nil {
+			return false, fmt.Errorf("get a %s from %s: %w", from.kind, first.addr, err)
+		}
+		if t != nil {
+			credentials.SetToken(t.Service, *t)
+		}
+	}
+	return shared, nil
+}
+
+// issuers returns the ResourceManagers first.
+func (s *Session) issuers(urls []string) ([]issuer, error) {
+	managers, err := s.config.ResourceManagers(conf.ClientService)
+	if err != nil {
+		return nil, err
+	}
+	issuers := []issuer{{groupKey{protocol: rpc.ClientProtocol}, token.KindRM, conf.Namespace{Servers: managers}}}
+	for _, key := range []string{"fs.defaultFS", "yarn.nodemanager.remote-app-log-dir"} {
+		url, err := s.config.Get(key)
+		if err != nil {
+			return nil, err
+		}
+		urls = append(slices.Clip(urls), url)
+	}
+	for _, url := range urls {
+		if scheme, authority, _ := SplitURL(url); scheme == "hdfs" {
+			namespace, err := s.config.NameNodes(authority)
+			if err != nil {
+				return nil, err
+			}
+			issuers = append(issuers, issuer{groupKey{rpc.NameNodeProtocol, authority}, token.KindHDFS, namespace})
+		}
+	}
+	return issuers, nil
+}
+
+// fetchToken returns nil if the issuer is a NameNode without security.
+func (s *Session) fetchToken(ctx context.Context, from issuer, manager string) (*token.Token, error) {
+	principal, err := s.config.Get(managerPrincipalKey)
+	if err != nil {
+		return nil, err
+	}
+	if principal == "" {
+		return nil, fmt.Errorf("set %s, so that the ResourceManager may renew it", managerPrincipalKey)
+	}
+	service, err := s.serviceName(ctx, from.namespace)
+	if err != nil {
+		return nil, err
+	}
+	g, err := s.group(from.groupKey)
+	if err != nil {
+		return nil, err
+	}
+	// The issuer keeps only the renewer's short name, so any ResourceManager of a group will do.
+	host, _, _ := net.SplitHostPort(manager)
+	renewer := kerberos.ParsePrincipal(principal).On(host).String()
+	var reply yarnpb.GetDelegationTokenResponse
+	if err := g.call(ctx, "getDelegationToken", &yarnpb.GetDelegationTokenRequest{Renewer: &renewer}, &reply); err != nil || reply.Token == nil {
+		return nil, err
+	}
+	t := token.FromProto(reply.Token)
+	t.Service = service
+	return &t, nil
+}
+
+// serviceName spells a token's service as Hadoop's own clients will look for it.
+func (s *Session) serviceName(ctx context.Context, namespace conf.Namespace) (string, error) {
+	if namespace.HA {
+		return haService + namespace.Authority, nil
+	}
+	useIP, err := s.config.Bool("hadoop.security.token.service.use_ip", true)
+	if err != nil {
+		return "", err
+	}
+	var names []string
+	for _, server := range namespace.Servers {
+		forms := []string{strings.ToLower(server.Addr)}
+		if useIP {
+			if forms, err = numeric(ctx, server.Addr); err != nil {
+				return "", err
+			}
+		}
+		names = append(names, forms[0])
+	}
+	return strings.Join(names, ","), nil
+}
+
+// numeric returns addr with each of its host's IP addresses, those of version 4 first as in Java.
+func numeric(ctx context.Context, addr string) ([]string, error) {
+	host, port, _ := net.SplitHostPort(addr)
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	if err != nil {
+		return nil, &rpc.ConnError{Addr: addr, Err: err}
+	}
+	slices.SortStableFunc(ips, func(a, b netip.Addr) int { return a.Unmap().BitLen() - b.Unmap().BitLen() })
+	var forms []string
+	for _, ip := range ips {
+		forms = append(forms, net.JoinHostPort(ip.Unmap().String(), port))
+	}
+	return forms, nil
+}
+
+func (s *Session) inheritedToken(ctx context.Context, t target) (*token.Token, error) {
+	kind := token.KindRM
+	if t.protocol == rpc.NameNodeProtocol {
+		kind = token.KindHDFS
+	}
+	return findToken(ctx, slices.DeleteFunc(slices.Clone(s.identity.delegated), func(held token.Token) bool { return held.Kind != kind }), t)
+}
+
+// findToken returns the token whose service covers t, or nil. It asks DNS only when no service has t's name.
+func findToken(ctx context.Context, tokens []token.Token, t target) (*token.Token, error) {
+	find := func(names ...string) *token.Token {
+		for _, held := range tokens {
+			for service := range strings.SplitSeq(held.Service, ",") {
+				if slices.Contains(names, service) {
+					return &held
+				}
+			}
+		}
+		return nil
+	}
+	if t.namespace.HA {
+		return find(haService + t.namespace.Authority), nil
+	}
+	if held := find(strings.ToLower(t.addr)); held != nil || len(tokens) == 0 {
+		return held, nil
+	}
+	forms, err := numeric(ctx, t.addr)
+	return find(forms...), err
+}

@@ -1,0 +1,109 @@
+package yarn
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/spindle-yarn/spindle/internal/session"
+	"github.com/spindle-yarn/spindle/internal/token"
+	"github.com/spindle-yarn/spindle/yarnpb"
+)
+
+// Token is a delegation token of some Hadoop service, such as HBase or Hive.
+// Printing or logging one shows only its kind and service.
+type Token struct{ inner token.Token }
+
+// NewToken returns a token with copies of its parts. The service tells the
+// token's users, and the ResourceManager that renews it, where it is valid.
+func NewToken(kind, service string, identifier, password []byte) Token {
+	return Token{token.Token{Kind: kind, Service: service, Identifier: bytes.Clone(identifier), Password: token.NewSecret(password)}}
+}
+
+// ParseTokens returns the tokens in the content of a Hadoop token file, such as
+// "hadoop dtutil get" writes.
+func ParseTokens(file []byte) ([]Token, error) {
+	credentials, err := token.Parse(file)
+	return publicTokens(credentials), err
+}
+
+// Tokens returns the delegation tokens that this process has inherited: in a
+// container, those of [Application.Tokens] and those that Submit fetched.
+func (s *Session) Tokens() []Token {
+	credentials, _ := s.inner().WorkerCredentials(nil) // fails only on a bad argument
+	return publicTokens(credentials)
+}
+
+func publicTokens(c token.Credentials) []Token {
+	var tokens []Token
+	for _, alias := range slices.Sorted(maps.Keys(c.Tokens)) {
+		tokens = append(tokens, Token{c.Tokens[alias]})
+	}
+	return tokens
+}
+
+// Kind returns the token's kind, such as "HDFS_DELEGATION_TOKEN".
+func (t Token) Kind() string { return t.inner.Kind }
+
+// Service returns where the token is valid.
+func (t Token) Service() string { return t.inner.Service }
+
+// Identifier returns a copy of the token's public part.
+func (t Token) Identifier() []byte { return bytes.Clone(t.inner.Identifier) }
+
+// Password returns a copy of the token's secret part.
+func (t Token) Password() []byte { return t.inner.Password.Bytes() }
+
+// Format prints the kind and the service, whatever the verb.
+func (t Token) Format(f fmt.State, verb rune) { t.inner.Format(f, verb) }
+
+// checkCredentials refuses what would fail only after the submission.
+func (a Application) checkCredentials() error {
+	for i, t := range a.Tokens {
+		if t.Kind() == "" || t.Service() == "" {
+			return errors.New("each of the application's Tokens needs a kind and a service; an issuer leaves the service for you to fill in")
+		}
+		if slices.ContainsFunc(a.Tokens[:i], func(u Token) bool { return u.Kind() == t.Kind() && u.Service() == t.Service() }) {
+			return fmt.Errorf("the application has more than one %v", t)
+		}
+	}
+	for _, url := range a.FileSystems {
+		if scheme, _, _ := session.SplitURL(url); scheme != "" && scheme != "hdfs" && scheme != "file" {
+			return fmt.Errorf("cannot fetch a token for %s, which is not HDFS; get one yourself and put it in Tokens", url)
+		}
+	}
+	return nil
+}
+
+// authorize gives a staged application the credentials that its containers will have.
+func (a *App) authorize(ctx context.Context, spec Application, sub *yarnpb.ApplicationSubmissionContext) (err error) {
+	s, launch := a.client.session.inner(), sub.AmContainerSpec
+	if a.credentials, err = s.MasterCredentials(launch.Tokens); err != nil {
+		return err
+	}
+	for _, t := range spec.Tokens { // several kinds may share a service, so that alone is no alias
+		a.credentials.SetToken(t.Kind()+" "+t.Service(), t.inner)
+	}
+	urls := append([]string{a.manifest.Folder}, spec.FileSystems...)
+	for _, entry := range launch.LocalResources {
+		where := entry.GetValue().GetResource()
+		authority := where.GetHost()
+		if where.GetPort() > 0 {
+			authority = net.JoinHostPort(authority, strconv.Itoa(int(where.GetPort())))
+		}
+		urls = append(urls, where.GetScheme()+"://"+authority)
+	}
+	shared, err := s.Delegate(ctx, &a.credentials, urls)
+	if shared {
+		sub.CancelTokensWhenComplete = proto.Bool(false)
+	}
+	launch.Tokens = a.credentials.Marshal()
+	return publicError(err)
+}
