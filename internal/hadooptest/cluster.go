@@ -112,12 +112,15 @@ func (c *Cluster) boot(ctx context.Context) error {
 			return err
 		}
 	}
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return c.bootYARN(ctx) })
+	g, booting := errgroup.WithContext(ctx)
+	g.Go(func() error { return c.bootYARN(booting) })
 	if !c.NoHDFS {
-		g.Go(func() error { return c.bootHDFS(ctx) })
+		g.Go(func() error { return c.bootHDFS(booting) })
 	}
 	if err := g.Wait(); err != nil {
+		return err
+	}
+	if err := c.archiveClasses(ctx); err != nil {
 		return err
 	}
 	description, err := json.MarshalIndent(c, "", "  ")

@@ -97,7 +97,7 @@ func (c *Cluster) java(ctx context.Context, d Daemon, class string, args ...stri
 		// These JVMs live for minutes, so all that counts is how soon they start.
 		"-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
 		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "-XX:-PrintWarnings",
-		"-Xms128m", "-Xmx1g",
+		"-Xms128m", "-Xmx1g", c.classSharingFlag(d),
 		"--add-opens=java.base/java.lang=ALL-UNNAMED",
 		"-Djdk.net.hosts.file=" + c.path("hosts"), // no DNS
 		"-Djava.net.preferIPv4Stack=true",
