@@ -41,7 +41,7 @@ func main() {
 }
 
 func run(check bool) error {
-	request, err := compile("yarnpb", "internal/rpcpb")
+	request, err := compile("yarnpb", "internal/rpcpb", "internal/trackerpb")
 	if err != nil {
 		return err
 	}
