@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/spindle-yarn/spindle/internal/datanode"
 	"github.com/spindle-yarn/spindle/internal/rpc"
 	"github.com/spindle-yarn/spindle/internal/rpcpb"
 	"github.com/spindle-yarn/spindle/internal/session"
@@ -21,6 +22,7 @@ import (
 type FS struct {
 	session  *session.Session
 	settings settings
+	policy   datanode.Policy
 	life     context.Context // ends at Close
 	end      context.CancelFunc
 }
@@ -46,6 +48,9 @@ func New(s *yarn.Session) (*FS, error) {
 	f := &FS{session: (*session.Session)(s)}
 	var err error
 	if f.settings, err = readSettings(f.session.Config()); err != nil {
+		return nil, err
+	}
+	if f.policy, err = readPolicy(f.session); err != nil {
 		return nil, err
 	}
 	f.life, f.end = context.WithCancel(context.Background())
