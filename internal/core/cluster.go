@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/spindle-yarn/spindle/placement"
 )
 
 // Node is a NodeManager that has workers or may be given some.
@@ -15,7 +17,7 @@ type Node struct {
 	Partition      string
 	Capacity, Used Size
 	Attributes     map[string]string
-	Taints         []Taint
+	Taints         []placement.Taint
 	Draining       bool // it is being decommissioned
 }
 
@@ -181,16 +183,16 @@ func (c *Core) review(now time.Time, m *container) {
 	if nodes[i].Draining {
 		c.warn(m, NodeFault, time.Time{}, decommissioning)
 	}
-	stay, why, evicted := m.pool.tolerates(nodes[i])
-	if !evicted {
+	v := m.pool.judge(nodes[i])
+	if !v.Evict {
 		m.warned[Evicted] = false
 		delete(c.timed, m.ID)
 		return
 	}
-	if until := now.Add(stay); c.timed[m.ID] == nil || until.Before(m.deadline) {
-		m.deadline, m.stopped.Diagnostics, m.warned[Evicted] = until, why, false
+	if until := now.Add(v.EvictAfter); c.timed[m.ID] == nil || until.Before(m.deadline) {
+		m.deadline, m.stopped.Diagnostics, m.warned[Evicted] = until, v.EvictReason, false
 		c.timed[m.ID] = m
-		c.warn(m, Evicted, until, why)
+		c.warn(m, Evicted, until, v.EvictReason)
 	}
 }
 

@@ -76,7 +76,8 @@ type ID struct {
 	Sequence int64
 }
 
-func (a ID) compare(b ID) int {
+// Compare orders ids by age.
+func (a ID) Compare(b ID) int {
 	return cmp.Or(cmp.Compare(a.Attempt, b.Attempt), cmp.Compare(a.Sequence, b.Sequence))
 }
 
@@ -85,7 +86,7 @@ func inOrder[V any](m map[ID]V) []ID {
 	if len(m) == 0 {
 		return nil
 	}
-	return slices.SortedFunc(maps.Keys(m), ID.compare)
+	return slices.SortedFunc(maps.Keys(m), ID.Compare)
 }
 
 // recent remembers the latest containers that ended, so that a repeated grant cannot bring one back. It forgets in

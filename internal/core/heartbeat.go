@@ -128,7 +128,7 @@ func (c *Core) rows(now time.Time) []Ask {
 			return []Ask{{p, rows}}
 		}
 		p.book.Refused()
-		if s := p.book.Summary(now); s.NoHost || s.Strict+s.Relaxed+s.AnyHost+s.Overdue >= c.need(p) {
+		if s := p.book.Summary(now); s.NoHost || s.Pending() >= c.need(p) {
 			p.refusal = refusal{}
 		}
 	}
@@ -173,8 +173,8 @@ func (c *Core) takeBack() {
 	c.call.out, c.call.asked = Request{}, c.call.asked[:0]
 }
 
-// Refused takes the news that the call was void because of an invalid row. It returns false if the call had no rows.
-func (c *Core) Refused(now time.Time, message string, tooLarge bool) bool {
+// Refused takes the news that the call was void because of an invalid row.
+func (c *Core) Refused(now time.Time, message string, tooLarge bool) {
 	sent := c.call.out.Asks
 	c.takeBack()
 	for _, ask := range sent {
@@ -185,7 +185,6 @@ func (c *Core) Refused(now time.Time, message string, tooLarge bool) bool {
 	}
 	c.call.urgent = true
 	c.settleAll(now)
-	return len(sent) > 0
 }
 
 // Restarted takes the news that the master has had to register again, with a ResourceManager that knows none of its

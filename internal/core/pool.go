@@ -26,8 +26,8 @@ type Spec struct {
 	Size        Size
 	Priority    int32 // YARN's container priority
 	Partition   string
-	Selector    Selector
-	Tolerations []Toleration
+	Selector    placement.Selector
+	Tolerations []placement.Toleration
 	Policy      asks.Policy
 	Restart     Restart
 	// MaxFailures within FailureWindow end the pool. A negative one sets no limit.

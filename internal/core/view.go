@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spindle-yarn/spindle/internal/asks"
+	"github.com/spindle-yarn/spindle/placement"
 )
 
 // view is the cluster as one pool may use it.
@@ -143,17 +144,21 @@ func (c *Core) judgeAll(p *Pool) []verdict {
 		own := p.judge(nodes[0]) // attributes belong to the host
 		_, bad := cl.excluded[v.Host]
 		switch {
-		case own.Barred && (suited || v.why != tooSmall && p.Spec.Partition == ""):
+		case own.Admission == placement.Barred && (suited || v.why != tooSmall && p.Spec.Partition == ""):
 			// A partition that is not exclusive lends its nodes to requests for the default one.
 			v.why, v.ours = own.Reason, true
 		case suited && bad:
 			v.why = excluded
 		case suited:
-			v.why, v.Avoid = "", own.Avoid
+			v.why, v.Avoid = "", own.Admission == placement.Avoided
 		}
 		verdicts = append(verdicts, v)
 	}
 	return verdicts
+}
+
+func (p *Pool) judge(n Node) placement.Verdict {
+	return placement.Judge(p.Spec.Selector, p.Spec.Tolerations, n.Attributes, n.Taints)
 }
 
 // objection tells why a pool may not start a container on a host, if it may not. A grant can cross with the request
@@ -166,7 +171,7 @@ func (c *Core) objection(p *Pool, host string) string {
 	if nodes == nil {
 		return ""
 	}
-	if own := p.judge(nodes[0]); own.Barred {
+	if own := p.judge(nodes[0]); own.Admission == placement.Barred {
 		return "its host is not eligible: " + own.Reason
 	}
 	if !slices.ContainsFunc(nodes, func(n Node) bool { return !n.Draining }) {

@@ -1,0 +1,131 @@
+package allocator
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spindle-yarn/spindle/internal/core"
+	"github.com/spindle-yarn/spindle/yarn"
+)
+
+// A Cause tells why a container ended. Later releases may add causes.
+type Cause string
+
+// The causes. Only [Failed], [OutOfMemory] and [LaunchFailed] spend a pool's failure budget.
+const (
+	// Succeeded means exit status 0.
+	Succeeded Cause = "succeeded"
+	// Failed means any other status of the process, including death by a signal from outside YARN.
+	Failed Cause = "failed"
+	// OutOfMemory means that the node killed the worker for using more memory than its container has.
+	OutOfMemory Cause = "out-of-memory"
+	// LaunchFailed means that the process never started: [Profile.Launch] failed, the node refused or timed out, or a
+	// staged file could not be fetched.
+	LaunchFailed Cause = "launch-failed"
+	// NodeFault means that the cluster let the container down: its node was lost, decommissioned or unreachable, its
+	// disks failed, or a ResourceManager restart made the grant void.
+	NodeFault Cause = "node-fault"
+	// Preempted means that the scheduler took the container for another application.
+	Preempted Cause = "preempted"
+	// Evicted means that the master stopped the worker because of a NoExecute taint.
+	Evicted Cause = "evicted"
+	// Stopped means that the master stopped the worker when asked to.
+	Stopped Cause = "stopped"
+)
+
+var causes = [...]Cause{
+	core.Succeeded: Succeeded, core.Failed: Failed, core.OutOfMemory: OutOfMemory, core.LaunchFailed: LaunchFailed,
+	core.NodeFault: NodeFault, core.Preempted: Preempted, core.Evicted: Evicted, core.Stopped: Stopped,
+}
+
+// An Exit is how a container ended. What the worker itself may have written is left out of its JSON.
+type Exit struct {
+	_     [0]func()
+	Cause Cause `json:"cause"`
+	// Code is the process's exit status, or one of YARN's own, which are negative.
+	Code int `json:"code"`
+	// Replaced says that the pool asks for another container in its place.
+	Replaced bool      `json:"replaced"`
+	Time     time.Time `json:"time"`
+	// Diagnostics is what YARN or the allocator has to say about it.
+	Diagnostics string `json:"-"`
+	// Stderr is the last 4 KiB of a failed worker's standard error.
+	Stderr string `json:"-"`
+	// Err is the error of a launch that failed before the node accepted it.
+	Err error `json:"-"`
+}
+
+// String describes the exit in one line that follows the worker's name, such as "exited with status 1".
+func (e Exit) String() string {
+	if e.Cause == Succeeded || e.Cause == Failed {
+		return fmt.Sprintf("exited with status %d", e.Code)
+	}
+	verb := map[Cause]string{OutOfMemory: "ran out of memory", LaunchFailed: "could not be launched", NodeFault: "was lost"}[e.Cause]
+	if verb == "" {
+		verb = "was " + string(e.Cause)
+	}
+	first, _, _ := strings.Cut(strings.TrimSpace(timestamp.ReplaceAllString(e.Diagnostics, "")), "\n")
+	if first == "" {
+		return verb
+	}
+	return verb + ": " + strings.TrimSpace(first)
+}
+
+// A NodeManager begins each of its remarks with the time.
+var timestamp = regexp.MustCompile(`\[\d{4}-\d\d-\d\d [0-9:.]+\]`)
+
+const stderrTail = 4096
+
+var stderrHeading = regexp.MustCompile(`Last \d+ bytes of (stderr|prelaunch\.err) :\n`)
+
+func exitFromCore(e core.Exit) Exit {
+	exit := Exit{Cause: causes[e.Cause], Code: e.Code, Replaced: e.Replaced, Time: e.Time, Diagnostics: e.Diagnostics, Err: e.Err}
+	if exit.Cause == Failed {
+		exit.Stderr = quotedStderr(e.Diagnostics)
+	}
+	return exit
+}
+
+// quotedStderr finds the tail of a worker's standard error in the diagnostics, where the NodeManager quotes it, at
+// times twice. What goes wrong before the output is redirected is in prelaunch.err.
+func quotedStderr(diagnostics string) string {
+	var tail string
+	headings := stderrHeading.FindAllStringIndex(diagnostics, -1)
+	for i := len(headings) - 1; i >= 0 && tail == ""; i-- {
+		tail = diagnostics[headings[i][1]:]
+		if i+1 < len(headings) {
+			tail, _, _ = strings.Cut(diagnostics[headings[i][1]:headings[i+1][0]], "Container exited with a non-zero exit code")
+			tail = timestamp.ReplaceAllString(tail, "")
+		}
+		tail = strings.TrimSpace(tail)
+	}
+	return tail
+}
+
+// addStderr fetches the tail from the node for the failures whose diagnostics lack it. It is a courtesy that must not
+// hold up a backlog of events, so after one failure it rests for a while.
+func (m *Master) addStderr(ctx context.Context, c Container, e *Exit) {
+	quoted := e.Cause == Failed && stderrHeading.MatchString(e.Diagnostics)
+	if e.Cause != OutOfMemory && e.Cause != Failed || quoted || time.Now().UnixNano() < m.logsRestUntil.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	log, err := m.client.Log(ctx, yarn.Container{ID: c.ID, HTTPAddress: c.httpAddress}, "stderr", stderrTail)
+	if err == nil {
+		var tail []byte
+		tail, err = io.ReadAll(io.LimitReader(log, stderrTail))
+		e.Stderr = strings.TrimSpace(string(tail))
+		_ = log.Close()
+	}
+	if err != nil {
+		m.log.Debug("cannot read a failed worker's stderr", "container", c.ID, "error", err)
+	}
+	if ctx.Err() != nil {
+		m.logsRestUntil.Store(time.Now().Add(30 * time.Second).UnixNano())
+	}
+}

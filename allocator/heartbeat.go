@@ -1,0 +1,194 @@
+package allocator
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/spindle-yarn/spindle/internal/asks"
+	"github.com/spindle-yarn/spindle/internal/conf"
+	"github.com/spindle-yarn/spindle/internal/core"
+	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarnpb"
+)
+
+// heartbeat is the state of the allocate calls, of which one at most is in flight.
+type heartbeat struct {
+	timer      *time.Timer
+	wakeAt     time.Time // when the timer fires; zero if it is not set
+	last       time.Time // when the latest call began
+	inFlight   bool
+	responseID int32           // only ever echoed: it wraps around
+	waiting    []chan struct{} // closed when the next call has its answer
+	stopped    bool            // the master is unregistering
+}
+
+// keepAboveExpiry shortens the idle heartbeat on a cluster that gives up on a silent master unusually soon.
+func (m *Master) keepAboveExpiry() error {
+	ms, err := (*conf.Config)(m.session.Config()).Int("yarn.am.liveness-monitor.expiry-interval-ms", 600_000)
+	if err == nil && ms > 0 {
+		m.opts.IdleHeartbeat = min(m.opts.IdleHeartbeat, time.Duration(ms)*time.Millisecond/3)
+	}
+	return err
+}
+
+// heartbeat calls allocate if that is due or there is something to tell.
+func (m *Master) heartbeat(now time.Time) {
+	b := &m.beat
+	if b.inFlight || b.stopped {
+		return
+	}
+	next := m.nextHeartbeat(now)
+	request, send := m.core.Request(now, !now.Before(next) || len(b.waiting) > 0 || m.core.Urgent())
+	if !send {
+		m.wakeBy(now, next)
+		return
+	}
+	call := allocateRequest(request)
+	call.ResponseId, call.Progress = proto.Int32(b.responseID), proto.Float32(float32(m.currentProgress()))
+	for _, id := range request.Release {
+		call.Release = append(call.Release, m.containerID(id).Proto())
+	}
+	waiting := b.waiting
+	b.inFlight, b.last, b.waiting = true, now, nil
+	m.helpers.Go(func() {
+		apply, err := m.allocate(call)
+		if err != nil {
+			m.cancel(err)
+			return
+		}
+		m.post(func(now time.Time) {
+			b.inFlight = false
+			apply(now)
+			m.answered(now, waiting)
+		})
+	})
+}
+
+func (m *Master) nextHeartbeat(now time.Time) time.Time {
+	return m.beat.last.Add(m.core.Interval(now, m.opts.Heartbeat, m.opts.IdleHeartbeat))
+}
+
+// answered plans the step that follows a call.
+func (m *Master) answered(now time.Time, waiting []chan struct{}) {
+	b := &m.beat
+	switch {
+	case m.core.Urgent() || len(b.waiting) > 0:
+		m.wakeBy(now, now)
+	default:
+		m.wake(now) // for what changed meanwhile
+	}
+	m.dispatch(now)
+	for _, w := range waiting {
+		close(w)
+	}
+}
+
+// roundTrip returns when a call that begins after now has its answer, or the loop has ended.
+func (m *Master) roundTrip() {
+	done := make(chan struct{})
+	m.post(func(now time.Time) {
+		m.beat.waiting = append(m.beat.waiting, done)
+		m.wakeBy(now, now)
+	})
+	select {
+	case <-done:
+	case <-m.ctx.Done():
+	}
+}
+
+// An exception that says nothing about the call is tried this many times, a second apart.
+const maxAllocateTries = 5
+
+// allocate makes the call, and returns what the loop must do about its answer. Every retry, here or in the session, is
+// the identical call: a ResourceManager that has seen the response id sends its saved reply and ignores the rest.
+func (m *Master) allocate(call *yarnpb.AllocateRequest) (apply func(now time.Time), err error) {
+	for try := 1; ; try++ {
+		var reply yarnpb.AllocateResponse
+		var remote *yarn.Error
+		err := m.session.Call(m.ctx, yarn.MasterProtocol, "allocate", call, &reply)
+		switch {
+		case err == nil:
+			answer := replyFromProto(&reply)
+			return func(now time.Time) {
+				m.beat.responseID = reply.GetResponseId()
+				m.core.Replied(now, answer)
+			}, nil
+		case errors.Is(err, yarn.ErrNotRegistered):
+			return m.registerAgain()
+		case !errors.As(err, &remote), errors.Is(err, yarn.ErrAttemptNotFound), errors.Is(err, yarn.ErrInvalidToken), try == maxAllocateTries:
+			return nil, fmt.Errorf("heartbeat of %s: %w", m.attempt, err)
+		case len(call.Ask) > 0 && (errors.Is(err, yarn.ErrInvalidResources) || errors.Is(err, yarn.ErrInvalidPartition)):
+			return func(now time.Time) {
+				m.core.Refused(now, remote.Message, errors.Is(err, yarn.ErrInvalidResources))
+			}, nil
+		}
+		m.log.Warn("heartbeat failed", "error", err)
+		if err := sleep(m.ctx, time.Second); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// allocateRequest puts a request's rows and blacklist in the form of the wire.
+func allocateRequest(r core.Request) *yarnpb.AllocateRequest {
+	call := &yarnpb.AllocateRequest{}
+	for _, ask := range r.Asks {
+		spec := &ask.Pool.Spec
+		priority, size := &yarnpb.Priority{Priority: &spec.Priority}, yarn.Resources(spec.Size).Proto()
+		rows, counts := make([]yarnpb.ResourceRequest, len(ask.Rows)), make([]int32, len(ask.Rows))
+		for i := range ask.Rows {
+			row, out := &ask.Rows[i], &rows[i]
+			counts[i] = int32(row.Count)
+			out.Priority, out.Capability, out.AllocationRequestId = priority, size, &row.ID
+			out.ResourceName, out.NumContainers, out.RelaxLocality = &row.Location, &counts[i], &row.Relax
+			// YARN refuses a partition on any other row, and applies this one to them all.
+			if row.Location == asks.AnyLocation && spec.Partition != "" {
+				out.NodeLabelExpression = &spec.Partition
+			}
+			call.Ask = append(call.Ask, out)
+		}
+	}
+	if len(r.Block)+len(r.Unblock) > 0 {
+		call.BlacklistRequest = &yarnpb.ResourceBlacklistRequest{BlacklistAdditions: r.Block, BlacklistRemovals: r.Unblock}
+	}
+	return call
+}
+
+func replyFromProto(reply *yarnpb.AllocateResponse) core.Reply {
+	r := core.Reply{
+		Granted:   containersFromProto(reply.GetAllocatedContainers()),
+		Inherited: containersFromProto(reply.GetContainersFromPreviousAttempts()),
+		NodeCount: int(reply.GetNumClusterNodes()),
+	}
+	if limit := reply.GetLimit(); limit != nil {
+		headroom := sizeFromProto(limit)
+		r.Headroom = &headroom
+	}
+	for _, s := range reply.GetCompletedContainerStatuses() {
+		done := core.Completion{ID: idFromProto(s.GetContainerId()), Code: int(s.GetExitStatus())}
+		if s.Diagnostics != nil { // the default is "N/A"
+			done.Diagnostics = *s.Diagnostics
+		}
+		r.Completed = append(r.Completed, done)
+	}
+	for _, report := range reply.GetUpdatedNodes() {
+		n := yarn.NodeFromProto(report)
+		r.Nodes = append(r.Nodes, core.NodeUpdate{
+			ID:       n.ID,
+			Gone:     n.State != yarn.NodeRunning && n.State != yarn.NodeDecommissioning,
+			Draining: n.State == yarn.NodeDecommissioning,
+			Timeout:  time.Duration(int32(report.GetDecommissioningTimeout())) * time.Second, // Java's -1 is "none"
+		})
+	}
+	for _, marked := range [][]*yarnpb.PreemptionContainer{
+		reply.GetPreempt().GetStrictContract().GetContainer(), reply.GetPreempt().GetContract().GetContainer(),
+	} {
+		for _, c := range marked {
+			r.Preempt = append(r.Preempt, idFromProto(c.GetId()))
+		}
+	}
+	return r
+}

@@ -1,0 +1,173 @@
+package allocator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/spindle-yarn/spindle/internal/core"
+	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarnpb"
+)
+
+const (
+	// maxLaunching bounds the goroutines, sockets and memory of a burst of grants. A launch counts for its first
+	// briskLaunch only, so that stalled nodes cannot take every place.
+	maxLaunching = 128
+	briskLaunch  = 500 * time.Millisecond
+	// A node that does not answer is called this many times within the launch's deadline.
+	maxStartTries = 4
+)
+
+var (
+	errVoid  = errors.New("the ResourceManager that made the grant is gone")
+	errEnded = errors.New("the container has ended")
+)
+
+// launcher is the loop's record of the launches that are queued or under way.
+type launcher struct {
+	queue   []launch
+	active  int
+	cancels map[core.ID]context.CancelCauseFunc
+	// era is cancelled when the grants made so far become void.
+	era    context.Context
+	endEra context.CancelCauseFunc
+	ctx    context.Context
+}
+
+type launch struct {
+	ctx, era context.Context
+	pool     *Pool
+	grant    core.Container
+}
+
+func newLauncher(ctx context.Context) launcher {
+	l := launcher{ctx: ctx, cancels: map[core.ID]context.CancelCauseFunc{}}
+	l.era, l.endEra = context.WithCancelCause(ctx)
+	return l
+}
+
+func (l *launcher) add(p *Pool, grant core.Container) {
+	ctx, cancel := context.WithCancelCause(l.ctx)
+	l.cancels[grant.ID] = cancel
+	l.queue = append(l.queue, launch{ctx, l.era, p, grant})
+}
+
+func (l *launcher) cancel(id core.ID) {
+	if cancel := l.cancels[id]; cancel != nil {
+		cancel(errEnded)
+		delete(l.cancels, id)
+	}
+}
+
+// void gives up the launches that have not reached their node. One that has may have started, and the node will say.
+func (l *launcher) void() {
+	l.endEra(errVoid)
+	l.era, l.endEra = context.WithCancelCause(l.ctx)
+}
+
+func (m *Master) startLaunches() {
+	l := &m.launcher
+	for ; len(l.queue) > 0 && l.active < maxLaunching; l.active++ {
+		job := l.queue[0]
+		l.queue[0], l.queue = launch{}, l.queue[1:]
+		leave := sync.OnceFunc(func() { l.active-- })
+		m.helpers.Go(func() {
+			slow := time.AfterFunc(briskLaunch, func() { m.post(func(time.Time) { leave() }) })
+			outcome, err := m.launch(job)
+			slow.Stop()
+			m.post(func(now time.Time) {
+				leave()
+				l.cancel(job.grant.ID)
+				m.core.Launched(now, job.grant.ID, outcome, err)
+				m.wake(now)
+			})
+		})
+	}
+}
+
+func (m *Master) launch(job launch) (core.Outcome, error) {
+	late := fmt.Errorf("no result within %v (Options.LaunchTimeout): %w", m.opts.LaunchTimeout, context.DeadlineExceeded)
+	ctx, cancel := context.WithTimeoutCause(job.ctx, m.opts.LaunchTimeout, late)
+	defer cancel()
+	request, err := m.prepare(ctx, job)
+	switch {
+	case job.era.Err() != nil:
+		return core.Void, errVoid
+	case err != nil:
+		return core.Unprepared, err
+	}
+	for try := 1; ; try++ {
+		outcome, err := m.startContainer(ctx, job.grant.Node, request)
+		if outcome != core.Unreachable || try == maxStartTries {
+			return outcome, err
+		}
+		if cause := sleep(ctx, 125*time.Millisecond<<try); cause != nil {
+			return outcome, fmt.Errorf("node %s: %w", job.grant.Node, cause)
+		}
+	}
+}
+
+// prepare asks the user's code for the process, and gives up on it when ctx ends or the grant becomes void.
+func (m *Master) prepare(ctx context.Context, job launch) (*yarnpb.StartContainersRequest, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(job.era, func() { cancel(errVoid) })()
+	if ctx.Err() != nil || job.era.Err() != nil {
+		return nil, errEnded
+	}
+	var process yarn.Process
+	done := make(chan error, 1)
+	go func() {
+		done <- protect("Profile.Launch", func() (err error) {
+			process, err = job.pool.profile.Launch(ctx, job.pool.container(job.grant))
+			return err
+		})
+	}()
+	select {
+	case err := <-done:
+		if err != nil {
+			return nil, err
+		}
+	case <-ctx.Done():
+		return nil, fmt.Errorf("calling Profile.Launch: %w", context.Cause(ctx))
+	}
+	spec, err := m.session.LaunchContext(process)
+	if err != nil {
+		return nil, err
+	}
+	start := &yarnpb.StartContainerRequest{ContainerLaunchContext: spec, ContainerToken: &yarnpb.Token{}}
+	if err := proto.Unmarshal(job.grant.Token, start.ContainerToken); err != nil {
+		return nil, fmt.Errorf("the grant has no usable token: %w", err)
+	}
+	// One container to a call: some faults of one would fail them all.
+	return &yarnpb.StartContainersRequest{StartContainerRequest: []*yarnpb.StartContainerRequest{start}}, nil
+}
+
+func (m *Master) startContainer(ctx context.Context, node string, request *yarnpb.StartContainersRequest) (core.Outcome, error) {
+	var reply yarnpb.StartContainersResponse
+	err := m.session.CallNode(ctx, node, "startContainers", request, &reply)
+	if failed := reply.GetFailedRequests(); err == nil && len(failed) > 0 {
+		e := failed[0].GetException()
+		message, _, _ := strings.Cut(e.GetMessage(), "\n\tat ")
+		err = &yarn.Error{Class: e.GetClassName(), Message: strings.Join(strings.Fields(message), " ")}
+	}
+	// The class is nearly always plain YarnException, so only the text tells the cases apart.
+	var remote *yarn.Error
+	switch {
+	case err == nil:
+		return core.Accepted, nil
+	case !errors.As(err, &remote), strings.HasSuffix(remote.Class, ".NMNotYetReadyException"):
+		return core.Unreachable, err
+	case strings.Contains(remote.Message, "relaunch the same container"), strings.Contains(remote.Message, "already is running"):
+		return core.Accepted, nil // the reply to an earlier try was lost
+	case strings.Contains(remote.Message, "allocated by a previous RM"), strings.Contains(remote.Message, "token is expired"):
+		return core.Void, err
+	}
+	return core.Rejected, err
+}

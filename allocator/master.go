@@ -1,0 +1,188 @@
+package allocator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spindle-yarn/spindle/internal/core"
+	"github.com/spindle-yarn/spindle/yarn"
+)
+
+// Master is a registered ApplicationMaster. Its methods, and those of its pools, may be called from any goroutine.
+type Master struct {
+	opts     Options
+	log      *slog.Logger
+	session  *yarn.Session
+	client   *yarn.Client
+	attempt  yarn.AttemptID
+	listener net.Listener
+	web      web
+	types    []string // the cluster's resource types
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	helpers  sync.WaitGroup // every goroutine but those in the user's code, which may never return
+	inbox    chan func(now time.Time)
+	mailbox  *mailbox
+	events   chan Event
+
+	logsRestUntil atomic.Int64 // Unix nanoseconds
+	progress      atomic.Pointer[float64]
+
+	// The rest belongs to the loop.
+	core     *core.Core
+	pools    map[*core.Pool]*Pool
+	missed   map[yarn.ContainerID]Exit
+	beat     heartbeat
+	launcher launcher
+	fetching bool // a node report
+	auditing bool
+}
+
+func newMaster(ctx context.Context, opts Options) *Master {
+	opts.Heartbeat = cmp.Or(opts.Heartbeat, 200*time.Millisecond)
+	opts.IdleHeartbeat = cmp.Or(opts.IdleHeartbeat, max(3*time.Second, opts.Heartbeat))
+	opts.LaunchTimeout = cmp.Or(opts.LaunchTimeout, 30*time.Second)
+	m := &Master{
+		opts:    opts,
+		log:     cmp.Or(opts.Logger, slog.Default()),
+		session: opts.Session,
+		client:  yarn.NewClient(opts.Session, nil),
+		attempt: opts.Session.Attempt(),
+		inbox:   make(chan func(time.Time)),
+		mailbox: newMailbox(),
+		events:  make(chan Event),
+		pools:   map[*core.Pool]*Pool{},
+		missed:  map[yarn.ContainerID]Exit{},
+	}
+	m.ctx, m.cancel = context.WithCancelCause(ctx)
+	m.launcher = newLauncher(m.ctx)
+	return m
+}
+
+// start registers, learns the nodes and starts the loop.
+func (m *Master) start() (err error) {
+	if m.listener, err = m.session.Listen(m.ctx); err != nil {
+		return err
+	}
+	if err := m.listenForWeb(); err != nil {
+		return err
+	}
+	if err := m.keepAboveExpiry(); err != nil {
+		return err
+	}
+	registration, err := m.register(m.ctx)
+	if err != nil {
+		return err
+	}
+	m.types = registration.types
+	now := time.Now()
+	m.core = core.New(now, core.Options{
+		Attempt: m.attempt.Sequence, IgnoreCores: registration.ignoresCores, AdoptionGrace: m.opts.AdoptionGrace,
+		ExcludeFor: m.opts.ExcludeFor, MaxExcluded: m.opts.MaxExcluded, LostAfter: m.opts.LostAfter,
+	})
+	if err := m.firstNodes(now); err != nil {
+		return err
+	}
+	m.core.Inherit(now, registration.inherited)
+	m.beat.timer = time.NewTimer(0)
+	m.helpers.Go(m.loop)
+	m.helpers.Go(m.deliver)
+	if m.attempt.Sequence > 1 {
+		// What ended while there was no master comes in the first reply, and the master function needs it at once.
+		m.roundTrip()
+	}
+	if err := context.Cause(m.ctx); err != nil {
+		return err
+	}
+	return m.serveWeb()
+}
+
+// close ends all that start began.
+func (m *Master) close() {
+	m.cancel(ErrEnded)
+	if m.listener != nil {
+		_ = m.listener.Close()
+	}
+	m.web.close()
+	m.helpers.Wait()
+}
+
+// Attempt returns the id of this attempt, which includes the application's.
+func (m *Master) Attempt() yarn.AttemptID { return m.attempt }
+
+// Session returns the master's session, with which to reach HDFS or call what this package does not wrap. The master
+// protocol's register, allocate and finish calls are Run's alone.
+func (m *Master) Session() *yarn.Session { return m.session }
+
+// Listener returns the listener that workers reach with [yarn.Session.DialMaster]. Its connections are mutually
+// authenticated TLS, open to this application's containers only. Serve HTTP, gRPC or anything else on it.
+func (m *Master) Listener() net.Listener { return m.listener }
+
+// SetProgress sets the share of the work that is done, from 0 to 1, for YARN's progress bar. Until it is called, that
+// is the share of the wanted workers that have succeeded.
+func (m *Master) SetProgress(share float64) {
+	if !math.IsNaN(share) {
+		share = min(max(share, 0), 1)
+		m.progress.Store(&share)
+	}
+}
+
+func (m *Master) currentProgress() float64 {
+	if share := m.progress.Load(); share != nil {
+		return *share
+	}
+	return m.core.Progress()
+}
+
+// Missed returns the containers of earlier attempts that ended while no master was listening, as far as YARN keeps
+// them for an application with [yarn.Application.KeepContainers]. They give no events: nothing tells their pool. They
+// include the last master's own, and may include grants that were never launched and exits that it had just been told of.
+func (m *Master) Missed() map[yarn.ContainerID]Exit {
+	var missed map[yarn.ContainerID]Exit
+	m.do(func(time.Time) { missed = maps.Clone(m.missed) })
+	return missed
+}
+
+// NewPool creates a pool with no containers; see [Pool.Resize]. The workers that it had in an earlier attempt return to
+// it, each with a [Started] event. The error for a profile that is invalid, or names a resource type that the cluster
+// lacks, is marked by [Final].
+func (m *Master) NewPool(profile Profile) (*Pool, error) {
+	p := &Pool{master: m, profile: profile, removed: make(chan struct{}), waiters: map[chan error]bool{}}
+	spec, err := p.configure()
+	if err != nil {
+		return nil, Final(fmt.Errorf("pool %q: %w", profile.Name, err))
+	}
+	ok := m.do(func(now time.Time) {
+		if p.core, err = m.core.AddPool(now, spec); err == nil {
+			m.pools[p.core] = p
+			m.wake(now)
+		}
+	})
+	if !ok {
+		return nil, m.ended()
+	}
+	if err != nil {
+		return nil, Final(err)
+	}
+	if len(p.unreserved) > 0 {
+		m.log.Warn("the cluster does not account for these resources", "pool", profile.Name, "types", p.unreserved)
+	}
+	return p, nil
+}
+
+// ended returns the error of a call that came after the loop's end.
+func (m *Master) ended() error {
+	if cause := context.Cause(m.ctx); !errors.Is(cause, ErrEnded) {
+		return fmt.Errorf("%w: %w", ErrEnded, cause)
+	}
+	return ErrEnded
+}

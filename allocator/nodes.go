@@ -1,0 +1,111 @@
+package allocator
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spindle-yarn/spindle/internal/core"
+	"github.com/spindle-yarn/spindle/placement"
+	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarnpb"
+)
+
+// lookUpTimeout bounds a question to the ResourceManager's client port, without which the master can carry on.
+const lookUpTimeout = 15 * time.Second
+
+// firstNodes fetches the report that the first pools need. Without one they can still ask, but taints from the user's
+// own source must not be ignored.
+func (m *Master) firstNodes(now time.Time) error {
+	m.core.WantsNodes(now, m.opts.NodeRefresh)
+	nodes, err := m.fetchNodes()
+	if err != nil && m.opts.Taints != nil {
+		return err
+	}
+	m.setNodes(now, nodes, err)
+	return nil
+}
+
+func (m *Master) refreshNodes(now time.Time) {
+	if m.fetching || !m.core.WantsNodes(now, m.opts.NodeRefresh) {
+		return
+	}
+	m.fetching = true
+	m.helpers.Go(func() {
+		nodes, err := m.fetchNodes()
+		m.post(func(now time.Time) {
+			m.fetching = false
+			m.setNodes(now, nodes, err)
+			m.wake(now)
+		})
+	})
+}
+
+func (m *Master) setNodes(now time.Time, nodes []core.Node, err error) {
+	if err != nil {
+		m.log.Warn("no node report", "error", err)
+		m.core.NoNodes(err.Error())
+		return
+	}
+	m.core.SetNodes(now, nodes)
+}
+
+func (m *Master) fetchNodes() ([]core.Node, error) {
+	ctx, cancel := context.WithTimeout(m.ctx, lookUpTimeout)
+	defer cancel()
+	reports, err := m.client.Nodes(ctx, yarn.NodeRunning, yarn.NodeDecommissioning)
+	if err != nil {
+		return nil, err
+	}
+	if m.opts.Taints != nil {
+		var taints map[string][]placement.Taint
+		if taints, err = m.opts.Taints(ctx, reports); err != nil {
+			return nil, err
+		}
+		for i := range reports {
+			reports[i].Taints = taints[reports[i].Host]
+		}
+	}
+	nodes := make([]core.Node, len(reports))
+	for i, n := range reports {
+		nodes[i] = core.Node{
+			ID: n.ID, Host: n.Host, Rack: n.Rack, Partition: n.Partition, Attributes: n.Attributes, Taints: n.Taints,
+			Capacity: core.Size(n.Capacity), Used: core.Size(n.Used), Draining: n.State == yarn.NodeDecommissioning,
+		}
+	}
+	return nodes, nil
+}
+
+// audit compares the workers with the ResourceManager's list, when that is due.
+func (m *Master) audit(began time.Time) {
+	if m.auditing || !m.core.WantsAudit(began) {
+		return
+	}
+	m.auditing = true
+	m.helpers.Go(func() {
+		reports, err := m.liveContainers(m.ctx)
+		live := make(map[core.ID]bool, len(reports))
+		for _, c := range reports {
+			live[idFromProto(c.GetContainerId())] = true
+		}
+		m.post(func(now time.Time) {
+			m.auditing = false
+			if err != nil {
+				m.log.Warn("cannot look for lost workers", "error", err)
+				return
+			}
+			m.core.Audited(now, began, live)
+		})
+	})
+}
+
+func (m *Master) liveContainers(ctx context.Context) ([]*yarnpb.ContainerReport, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
+	defer cancel()
+	var reply yarnpb.GetContainersResponse
+	request := &yarnpb.GetContainersRequest{ApplicationAttemptId: m.attempt.Proto()}
+	if err := m.session.Call(ctx, yarn.ClientProtocol, "getContainers", request, &reply); err != nil {
+		return nil, fmt.Errorf("listing the containers of %s: %w", m.attempt, err)
+	}
+	return reply.GetContainers(), nil
+}

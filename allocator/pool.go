@@ -1,0 +1,158 @@
+package allocator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/spindle-yarn/spindle/internal/core"
+	"github.com/spindle-yarn/spindle/placement"
+	"github.com/spindle-yarn/spindle/yarn"
+)
+
+// A Pool keeps a number of like workers running. Tell it how many and where; it asks, launches, hands back surplus and
+// replaces losses. Once it is closed or the master has ended, its methods change nothing.
+type Pool struct {
+	master     *Master
+	profile    Profile
+	unreserved []string
+	removed    chan struct{}
+
+	// These belong to the loop.
+	core    *core.Pool
+	waiters map[chan error]bool
+}
+
+// Name returns the name in the pool's profile.
+func (p *Pool) Name() string { return p.profile.Name }
+
+// wish changes what the pool wants, and has that sent at once.
+func (p *Pool) wish(f func(now time.Time)) {
+	p.master.post(func(now time.Time) {
+		f(now)
+		p.master.wake(now)
+	})
+}
+
+// Resize sets the number of workers that the pool wants, those that it has included; a negative number counts as zero.
+// Lowering it cancels requests and never kills a worker, since only the caller knows which is idle: see [Pool.Stop].
+//
+// A worker that ends without being replaced lowers the number by one. The first Resize allows for adopted workers that
+// have already done so.
+func (p *Pool) Resize(n int) {
+	p.wish(func(now time.Time) { p.master.core.Resize(now, p.core, min(n, math.MaxInt32)) })
+}
+
+// Prefer tells the pool where its workers would be useful, in place of all it was told before. It copies the work.
+// Requests that no longer serve the work are cancelled; workers stay where they are.
+func (p *Pool) Prefer(work placement.Work) error {
+	if err := work.Validate(); err != nil {
+		return fmt.Errorf("pool %q: %w", p.Name(), err)
+	}
+	work = work.Clone()
+	p.wish(func(time.Time) { p.core.Prefer(work) })
+	return nil
+}
+
+// AddTasks adds to the tasks given to [Pool.Prefer], at a cost that depends on these alone. A task replaces one with
+// the same ID, and tasks replace per-host counts.
+func (p *Pool) AddTasks(tasks ...placement.Task) {
+	tasks = placement.Work{Tasks: tasks}.Clone().Tasks
+	p.wish(func(time.Time) { p.core.AddTasks(tasks) })
+}
+
+// FinishTasks takes tasks out of the pool's work, at a cost that depends on these alone. Unknown IDs are ignored.
+func (p *Pool) FinishTasks(ids ...int) {
+	ids = slices.Clone(ids)
+	p.wish(func(time.Time) { p.core.FinishTasks(ids) })
+}
+
+// Stop ends a worker and shrinks the pool in the same step, unless the pool is already above its size. The process gets
+// SIGTERM and, a quarter of a second later by YARN's default, SIGKILL. A container that has ended, or is not the pool's,
+// is ignored.
+func (p *Pool) Stop(id yarn.ContainerID) { p.stop(id, false) }
+
+// Replace ends a worker as [Pool.Stop] does, but asks for another in its place.
+func (p *Pool) Replace(id yarn.ContainerID) { p.stop(id, true) }
+
+func (p *Pool) stop(id yarn.ContainerID, replace bool) {
+	if id.Attempt.Application == p.master.attempt.Application {
+		p.wish(func(now time.Time) { p.master.core.Stop(now, p.core, coreID(id), replace) })
+	}
+}
+
+// Wait returns nil once the pool wants no workers and has none. It returns a [*WorkerError] when the failure budget is
+// spent, or at the end if a worker failed under [RestartNever], and a [*BlockedError] when the cluster cannot serve the
+// pool. Both are marked by [Final].
+func (p *Pool) Wait(ctx context.Context) error {
+	result := make(chan error, 1)
+	p.master.post(func(now time.Time) {
+		if fault, done := p.core.Result(now); done {
+			result <- p.errorOf(fault)
+		} else {
+			p.waiters[result] = true
+		}
+	})
+	select {
+	case err := <-result:
+		var failure *WorkerError
+		if errors.As(err, &failure) {
+			p.master.addStderr(ctx, failure.Container, &failure.Exit)
+		}
+		return err
+	case <-ctx.Done():
+		p.master.post(func(time.Time) { delete(p.waiters, result) })
+		return context.Cause(ctx)
+	case <-p.master.ctx.Done():
+		return p.master.ended()
+	}
+}
+
+// Close stops the pool's workers, withdraws its requests, and waits until the ResourceManager knows. The pool's name is
+// then free for another.
+func (p *Pool) Close(ctx context.Context) error {
+	p.wish(func(now time.Time) { p.master.core.Close(now, p.core) })
+	select {
+	case <-p.removed:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-p.master.ctx.Done():
+		return p.master.ended()
+	}
+}
+
+// errorOf returns a new error each time, since its receiver completes it.
+func (p *Pool) errorOf(f *core.Fault) error {
+	switch {
+	case f == nil:
+		return nil
+	case f.Kind == core.Blocked:
+		return Final(&BlockedError{Pool: p.Name(), Wait: waitFromCore(f.Wait)})
+	}
+	return Final(&WorkerError{Failures: f.Failures, Container: p.container(f.Container), Exit: exitFromCore(f.Exit)})
+}
+
+func (p *Pool) noteDone(f *core.Fault) {
+	for waiter := range p.waiters {
+		waiter <- p.errorOf(f)
+	}
+	clear(p.waiters)
+	p.master.mailbox.put(Done{Pool: p, Err: p.errorOf(f)})
+}
+
+func (p *Pool) noteWait(w core.Wait) {
+	wait, level := waitFromCore(w), slog.LevelDebug
+	switch wait.Reason {
+	case NoEligibleNode, AboveMaximum, InvalidRequest:
+		level = slog.LevelWarn
+	case NoHeadroom, BackingOff:
+		level = slog.LevelInfo
+	}
+	p.master.log.Log(p.master.ctx, level, "pool's wait changed", "pool", p.Name(), "wait", wait)
+	p.master.mailbox.put(Waiting{p, wait})
+}

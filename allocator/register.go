@@ -1,0 +1,167 @@
+package allocator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/spindle-yarn/spindle/internal/core"
+	"github.com/spindle-yarn/spindle/internal/session"
+	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarnpb"
+)
+
+// registration is what a master learns by registering.
+type registration struct {
+	types        []string
+	ignoresCores bool
+	inherited    []core.Container
+}
+
+// register publishes the workers' listener as the master's address, which is how they find a restarted master.
+func (m *Master) register(ctx context.Context) (registration, error) {
+	host, portText, err := net.SplitHostPort(m.listener.Addr().String())
+	if err != nil {
+		return registration{}, err
+	}
+	port, err := strconv.ParseInt(portText, 10, 32)
+	if err != nil {
+		return registration{}, err
+	}
+	request := &yarnpb.RegisterApplicationMasterRequest{Host: &host, RpcPort: proto.Int32(int32(port)), TrackingUrl: &m.web.url}
+	var reply yarnpb.RegisterApplicationMasterResponse
+	err = m.session.Call(ctx, yarn.MasterProtocol, "registerApplicationMaster", request, &reply)
+	var remote *yarn.Error
+	if errors.As(err, &remote) && strings.Contains(remote.Message, "already registered") {
+		return m.recoverRegistration(ctx), nil
+	}
+	if err != nil {
+		return registration{}, fmt.Errorf("registering %s: %w", m.attempt, err)
+	}
+	counted := reply.GetSchedulerResourceTypes()
+	return registration{
+		types:        typeNames(reply.GetResourceTypes()),
+		ignoresCores: len(counted) > 0 && !slices.Contains(counted, yarnpb.SchedulerResourceTypes_CPU),
+		inherited:    containersFromProto(reply.GetContainersFromPreviousAttempts()),
+	}, nil
+}
+
+// recoverRegistration makes up for a reply that was lost, which the ResourceManager will not repeat. Its list of
+// containers has no request ids, so the inherited ones find their pools by priority and size.
+func (m *Master) recoverRegistration(ctx context.Context) registration {
+	var r registration
+	var types yarnpb.GetAllResourceTypeInfoResponse
+	typesErr := m.session.Call(ctx, yarn.ClientProtocol, "getResourceTypeInfo", &yarnpb.GetAllResourceTypeInfoRequest{}, &types)
+	r.types = typeNames(types.GetResourceTypeInfo())
+	live, liveErr := m.liveContainers(ctx)
+	for _, c := range live {
+		if id := idFromProto(c.GetContainerId()); id.Attempt < m.attempt.Sequence {
+			r.inherited = append(r.inherited, core.Container{
+				ID: id, RequestID: -1, Priority: c.GetPriority().GetPriority(), Size: sizeFromProto(c.GetResource()),
+				Node: nodeAddress(c.GetNodeId()), Host: c.GetNodeId().GetHost(),
+				HTTPAddress: strings.TrimPrefix(strings.TrimPrefix(c.GetNodeHttpAddress(), "http://"), "https://"),
+			})
+		}
+	}
+	m.log.Warn("the reply to registering was lost", "inherited", len(r.inherited), "error", errors.Join(typesErr, liveErr))
+	return r
+}
+
+func typeNames(types []*yarnpb.ResourceTypeInfo) []string {
+	var names []string
+	for _, t := range types {
+		names = append(names, t.GetName())
+	}
+	return names
+}
+
+// registerAgain joins a ResourceManager that has restarted or taken over, and returns what the loop must do about it.
+func (m *Master) registerAgain() (apply func(now time.Time), err error) {
+	m.log.Warn("the ResourceManager has restarted; registering again")
+	r, err := m.register(m.ctx)
+	return func(now time.Time) {
+		m.beat.responseID = 0
+		m.launcher.void()
+		m.core.Restarted(now)
+		m.core.Inherit(now, r.inherited)
+	}, err
+}
+
+// YARN stores the diagnostics with the application, and cuts longer ones at the front, where the cause is.
+const maxDiagnostics = 32 << 10
+
+// finish withdraws the requests, unregisters with the master function's result, and removes the staging folder.
+func (m *Master) finish(ctx context.Context, result error) error {
+	m.do(func(time.Time) { m.core.Drain() })
+	m.roundTrip()
+	m.do(func(time.Time) { m.beat.stopped = true })
+	request := &yarnpb.FinishApplicationMasterRequest{FinalApplicationStatus: yarnpb.FinalApplicationStatus_APP_SUCCEEDED.Enum()}
+	if result != nil {
+		text := result.Error()
+		request.Diagnostics = proto.String(strings.ToValidUTF8(text[:min(len(text), maxDiagnostics)], "\uFFFD"))
+		request.FinalApplicationStatus = yarnpb.FinalApplicationStatus_APP_FAILED.Enum()
+	}
+	if err := context.Cause(m.ctx); err != nil {
+		return err
+	}
+	if err := m.unregister(ctx, request); err != nil {
+		return fmt.Errorf("unregistering %s: %w", m.attempt, err)
+	}
+	if err := (*session.Session)(m.session).RemoveFolder(ctx); err != nil {
+		m.log.Warn("the staging folder stays", "error", err) // the application's result stands
+	}
+	return nil
+}
+
+// unregister repeats the call until the ResourceManager says that it has stored the result.
+func (m *Master) unregister(ctx context.Context, request *yarnpb.FinishApplicationMasterRequest) error {
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		var reply yarnpb.FinishApplicationMasterResponse
+		err := m.session.Call(ctx, yarn.MasterProtocol, "finishApplicationMaster", request, &reply)
+		switch {
+		case err == nil && reply.GetIsUnregistered():
+			return nil
+		case errors.Is(err, yarn.ErrNotRegistered):
+			_, err = m.register(ctx)
+		case err == nil && pause > 100*time.Millisecond, errors.Is(err, yarn.ErrAttemptNotFound), errors.Is(err, yarn.ErrInvalidToken):
+			// The one reply that said yes may have been lost.
+			if m.hasFinished(ctx, request.GetFinalApplicationStatus()) {
+				return nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func (m *Master) hasFinished(ctx context.Context, status yarnpb.FinalApplicationStatus) bool {
+	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
+	defer cancel()
+	var reply yarnpb.GetApplicationReportResponse
+	request := &yarnpb.GetApplicationReportRequest{ApplicationId: m.attempt.Application.Proto()}
+	err := m.session.Call(ctx, yarn.ClientProtocol, "getApplicationReport", request, &reply)
+	report := reply.GetApplicationReport()
+	return err == nil && report.GetYarnApplicationState() == yarnpb.YarnApplicationState_FINISHED && report.GetFinalApplicationStatus() == status
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,76 @@
+package allocator
+
+import (
+	"time"
+
+	"github.com/spindle-yarn/spindle/internal/core"
+)
+
+// A Reason tells why a pool lacks containers. It is empty when the pool lacks none. Later releases may add reasons.
+type Reason string
+
+// The reasons for waiting.
+const (
+	// Scheduling means that the requests are with YARN, and nothing is known to stand in their way.
+	Scheduling Reason = "scheduling"
+	// NoHeadroom means that the queue, or the whole cluster, has no room for another container.
+	NoHeadroom Reason = "no-headroom"
+	// PreferredHosts means that requests wait for the hosts that have the data, until [Wait.Until].
+	PreferredHosts Reason = "preferred-hosts"
+	// NoEligibleNode means that partitions, taints, the selector or the cap per host rule out every node.
+	NoEligibleNode Reason = "no-eligible-node"
+	// AboveMaximum means that the size is more than the cluster allows, or than any running node has.
+	AboveMaximum Reason = "above-maximum"
+	// InvalidRequest means that the ResourceManager refuses the request otherwise, as for an unknown partition.
+	InvalidRequest Reason = "invalid-request"
+	// BackingOff means that failed workers are not replaced before [Wait.Until].
+	BackingOff Reason = "backing-off"
+	// Reconnecting means that no ResourceManager answers. Only [Master.Status] gives it.
+	Reconnecting Reason = "reconnecting"
+)
+
+var reasons = [...]Reason{
+	core.Scheduling: Scheduling, core.NoHeadroom: NoHeadroom, core.Locality: PreferredHosts, core.NoEligibleNode: NoEligibleNode,
+	core.AboveMaximum: AboveMaximum, core.Invalid: InvalidRequest, core.BackingOff: BackingOff,
+}
+
+var reasonTexts = map[Reason]string{
+	"":             "not waiting",
+	Scheduling:     "waiting for YARN to grant containers",
+	NoHeadroom:     "no headroom in the queue",
+	PreferredHosts: "waiting for preferred hosts",
+	NoEligibleNode: "no eligible node",
+	AboveMaximum:   "the container size is above the cluster's maximum",
+	InvalidRequest: "the ResourceManager refuses the request",
+	BackingOff:     "backing off after failures",
+	Reconnecting:   "reconnecting to the ResourceManager",
+}
+
+// A Wait answers "why is my job waiting?".
+type Wait struct {
+	_      [0]func()
+	Reason Reason `json:"reason,omitempty"`
+	// Until is when the wait will end or change, if that is known.
+	Until time.Time `json:"until,omitzero"`
+	// Detail has the particulars, such as what rules out each group of nodes.
+	Detail string `json:"detail,omitempty"`
+}
+
+// String describes the wait in one line.
+func (w Wait) String() string {
+	text, known := reasonTexts[w.Reason]
+	if !known { // decoded from a later release's JSON
+		text = string(w.Reason)
+	}
+	if !w.Until.IsZero() {
+		text += " until " + w.Until.Format("15:04:05 MST")
+	}
+	if w.Detail != "" {
+		text += ": " + w.Detail
+	}
+	return text
+}
+
+func waitFromCore(w core.Wait) Wait {
+	return Wait{Reason: reasons[w.Kind], Until: w.Until, Detail: w.Detail}
+}

@@ -1,0 +1,77 @@
+package allocator
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/spindle-yarn/spindle/internal/session"
+	"github.com/spindle-yarn/spindle/yarn"
+)
+
+// web is the server behind the tracking URL, and what the master needs to link to YARN's own pages.
+type web struct {
+	listener net.Listener
+	server   *http.Server
+	url      string
+	scheme   string // of the NodeManagers' pages
+	user     string
+}
+
+// listenForWeb comes before registering, which publishes the URL.
+func (m *Master) listenForWeb() (err error) {
+	s := (*session.Session)(m.session)
+	if m.web.scheme, err = s.Config().WebScheme(); err != nil {
+		return err
+	}
+	m.web.user = url.PathEscape(s.User())
+	if m.opts.Web == nil {
+		return nil
+	}
+	host, _, err := net.SplitHostPort(m.listener.Addr().String())
+	if err != nil {
+		return err
+	}
+	if m.web.listener, err = s.Host().Listen(m.ctx, "tcp", net.JoinHostPort(host, "0")); err != nil {
+		return fmt.Errorf("listening for the tracking URL: %w", err)
+	}
+	_, port, err := net.SplitHostPort(m.web.listener.Addr().String())
+	m.web.url = "http://" + net.JoinHostPort(host, port) + "/"
+	return err
+}
+
+func (m *Master) serveWeb() error {
+	if m.opts.Web == nil {
+		return nil
+	}
+	handler := m.opts.Web(m)
+	if handler == nil { // net/http would serve its global mux
+		return errors.New("allocator.Options.Web returned no handler")
+	}
+	m.web.server = &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		ErrorLog: slog.NewLogLogger(m.log.Handler(), slog.LevelWarn),
+	}
+	m.helpers.Go(func() { _ = m.web.server.Serve(m.web.listener) })
+	return nil
+}
+
+func (w *web) close() {
+	if w.server != nil {
+		_ = w.server.Close()
+	}
+	if w.listener != nil {
+		_ = w.listener.Close()
+	}
+}
+
+func (m *Master) logURL(httpAddress string, id yarn.ContainerID) string {
+	if httpAddress == "" {
+		return ""
+	}
+	return m.web.scheme + "://" + httpAddress + "/node/containerlogs/" + id.String() + "/" + m.web.user
+}
