@@ -136,15 +136,16 @@ func (a *App) Kill(ctx context.Context) error {
 	return nil
 }
 
+// kill asks again until a report shows the end. The reply's own word is not
+// enough: for an unmanaged application it says "completed" at once.
 func (a *App) kill(ctx context.Context) (err error) {
+	request := yarnpb.KillApplicationRequest{ApplicationId: a.id.Proto()}
 	for start := time.Now(); err == nil; err = sleep(ctx, pollInterval(start)) {
-		var reply yarnpb.KillApplicationResponse
-		if err = a.client.call(ctx, "forceKillApplication", &yarnpb.KillApplicationRequest{ApplicationId: a.id.Proto()}, &reply); err != nil {
+		if err = a.client.call(ctx, "forceKillApplication", &request, new(yarnpb.KillApplicationResponse)); err != nil {
 			break
 		}
-		if reply.GetIsKillCompleted() {
-			a.ended.Store(true)
-			return nil
+		if p, err := a.fetch(ctx); err != nil || hasEnded(p) {
+			return err
 		}
 	}
 	return fmt.Errorf("kill %s: %w", a.id, err)
