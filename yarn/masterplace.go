@@ -37,7 +37,7 @@ func (c *Client) placeMaster(ctx context.Context, a Application, sub *yarnpb.App
 	}
 	partition := label
 	if label == "" && slices.ContainsFunc(nodes, func(n Node) bool { return n.Partition != "" }) {
-		partition = c.defaultPartition(ctx, sub.GetQueue())
+		partition = c.session.inner().DefaultPartition(ctx, sub.GetQueue())
 	}
 	racks, err := eligibleHosts(nodes, verdicts, partition, ResourcesFromProto(sub.Resource))
 	if err != nil {
@@ -70,37 +70,12 @@ func (c *Client) taintedNodes(ctx context.Context, source TaintSource) ([]Node, 
 	if err != nil {
 		return nil, err
 	}
-	if source == nil {
-		for _, n := range nodes {
-			if _, err := placement.TaintsFromAttributes(n.Attributes); err != nil {
-				c.session.inner().Logger().Warn("ignoring a malformed taint", "node", n.ID, "error", err)
-			}
-		}
-		return nodes, nil
-	}
-	taints, err := source(ctx, slices.Clone(nodes))
-	if err != nil {
-		return nil, fmt.Errorf("the taint source: %w", err)
-	}
-	for i, n := range nodes {
-		nodes[i].Taints = taints[n.Host]
-		for _, taint := range nodes[i].Taints {
-			if err := taint.Validate(); err != nil {
-				return nil, fmt.Errorf("the taint source, on %s: %w", n.Host, err)
-			}
+	for _, n := range nodes {
+		if _, err := placement.TaintsFromAttributes(n.Attributes); err != nil && source == nil {
+			c.session.inner().Logger().Warn("ignoring a malformed taint", "node", n.ID, "error", err)
 		}
 	}
-	return nodes, nil
-}
-
-// defaultPartition returns where a queue puts requests that have no label. A
-// queue that cannot be described may be one that the submission creates.
-func (c *Client) defaultPartition(ctx context.Context, queue string) string {
-	var reply yarnpb.GetQueueInfoResponse
-	if err := c.call(ctx, "getQueueInfo", &yarnpb.GetQueueInfoRequest{QueueName: &queue}, &reply); err != nil {
-		return ""
-	}
-	return strings.TrimSpace(reply.GetQueueInfo().GetDefaultNodeLabelExpression())
+	return nodes, source.Apply(ctx, nodes)
 }
 
 // eligibleHosts returns the rack of each host on which the master may run, or
@@ -159,19 +134,3 @@ func describeRefusals(hostsByReason map[string][]string) string {
 	return cmp.Or(strings.Join(parts, "; "), "none is running")
 }
 
-// Tolerations reads the properties PREFIX.0.key, PREFIX.0.operator,
-// PREFIX.0.value, PREFIX.0.effect, PREFIX.0.seconds, PREFIX.1.key and so on. A
-// misspelt field or an invalid combination is an error that names it. For a
-// master to read its workers' list, add the prefix to [Application.ConfigPrefixes].
-func (c *Config) Tolerations(prefix string) (placement.Tolerations, error) {
-	properties := map[string]string{}
-	for _, key := range c.Keys() {
-		if strings.HasPrefix(key, prefix) {
-			var err error
-			if properties[key], err = c.Get(key); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return placement.TolerationsFromProperties(properties, prefix)
-}

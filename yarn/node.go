@@ -1,7 +1,6 @@
 package yarn
 
 import (
-	"context"
 	"net"
 	"strconv"
 	"strings"
@@ -78,10 +77,6 @@ func NodeFromProto(p *yarnpb.NodeReport) Node {
 	n.Taints, _ = placement.TaintsFromAttributes(n.Attributes)
 	return n
 }
-
-// TaintSource returns the taints of the given nodes, by host. It is for a site
-// that keeps them somewhere other than in node attributes.
-type TaintSource func(ctx context.Context, nodes []Node) (map[string][]placement.Taint, error)
 
 func nodeAddress(id *yarnpb.NodeId) string {
 	return net.JoinHostPort(id.GetHost(), strconv.Itoa(int(id.GetPort())))
