@@ -96,7 +96,7 @@ func or[T any](given, standard []T) []T {
 }
 
 func (s Suite) validate(strategies []placement.Strategy) error {
-	if len(strategies) == 0 || slices.Contains(strategies, nil) {
+	if len(strategies) == 0 || slices.ContainsFunc(strategies, isNil) {
 		return errors.New("give at least one strategy to compare, and none that is nil")
 	}
 	if s.Deadline < 0 {
@@ -107,12 +107,25 @@ func (s Suite) validate(strategies []placement.Strategy) error {
 			return fmt.Errorf("there is no scheduler %q; use %q or %q", scheduler, Capacity, Fair)
 		}
 	}
-	for _, load := range s.Loads {
+	for i, w := range s.Workloads {
+		if slices.ContainsFunc(s.Workloads[:i], func(v Workload) bool { return v.Name == w.Name }) {
+			return fmt.Errorf("two workloads are named %q, so a table could not tell them apart", w.Name)
+		}
+	}
+	for i, load := range s.Loads {
+		if slices.ContainsFunc(s.Loads[:i], func(l Load) bool { return l.Name == load.Name }) {
+			return fmt.Errorf("two loads are named %q, so a table could not tell them apart", load.Name)
+		}
 		if err := load.validate(); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func isNil(s placement.Strategy) bool {
+	v := reflect.ValueOf(s)
+	return s == nil || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 func (s Suite) scenarios(w Workload, l Load) ([]trial.Scenario, error) {
