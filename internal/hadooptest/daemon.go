@@ -5,6 +5,7 @@ package hadooptest
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -173,8 +174,8 @@ func (c *Cluster) startOne(ctx context.Context, d Daemon) error {
 		var stop error
 		select {
 		case <-time.After(100 * time.Millisecond):
-		case <-exited:
-			stop = fmt.Errorf("it ended with %s", cmd.ProcessState)
+		case err := <-exited:
+			stop = errors.Join(errors.New("it ended"), err)
 		case <-ctx.Done():
 			stop = ctx.Err()
 		}
