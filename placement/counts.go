@@ -24,7 +24,7 @@ func planByCounts(s State) layout {
 			return rank{}, false
 		}
 		below := ceilDiv(h.Tasks*s.TotalTasks, listings) - k*(h.Held+planned)
-		return rank{gain, min(1, max(0, s.pendingOn(h.Name)-planned)), below, h.Tasks}, true
+		return rank{gain, below, h.Tasks}, true
 	})
 	for l.total < s.Need {
 		h, gain, ok := hosts.best()

@@ -26,8 +26,10 @@ const (
 	planGrace = time.Second
 	// hungAfter is when a strategy that has not returned is reported.
 	hungAfter = 5 * time.Second
-	// reopenEvery limits how often a key is replaced to free reservations, since that sends all its rows again.
-	reopenEvery = 2 * time.Second
+	// Replacing a key to free reservations sends all its rows again. It is done no sooner than reopenAfter from the
+	// key's opening, and where a reservation is unlikely, only if the key is still open reopenUnlikelyAfter later.
+	reopenAfter         = 2 * time.Second
+	reopenUnlikelyAfter = 6 * time.Second
 )
 
 // Policy is how a pool asks. The zero value is the default.
@@ -258,7 +260,7 @@ func (b *Book) Refused() {
 func (b *Book) Reset() {
 	for k := range b.keys {
 		key := &b.keys[k]
-		key.sent, key.out, key.reserved, key.dirty = table{}, nil, false, true
+		key.sent, key.out, key.dirty = table{}, nil, true
 	}
 	b.clock.restart = true
 }

@@ -82,9 +82,6 @@ func (b *Book) advance(now time.Time) {
 	if widen != b.widen {
 		b.widen, b.planner.stale = widen, true
 	}
-	if k := &b.keys[strict]; k.reserved && b.clock.now >= k.sent.opened+reopenEvery {
-		k.dirty = true
-	}
 }
 
 // due returns the time on the clock at which the key's oldest request goes overdue, if it ever does.

@@ -176,8 +176,8 @@ func (t *hostTable) answered(name string, now time.Duration) {
 	}
 }
 
-// mayBeReserved reports whether the host's strict row has probably made the scheduler reserve it.
-func (t *hostTable) mayBeReserved(name string) bool {
+// likelyReserved reports whether the host's strict row has probably made the scheduler reserve it.
+func (t *hostTable) likelyReserved(name string) bool {
 	h := t.byName[name]
 	return h == nil || !h.usable || h.avoid || h.full()
 }

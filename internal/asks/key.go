@@ -13,10 +13,9 @@ type key struct {
 	hosts map[string]int // located kinds only
 	ages  ages
 
-	sent     table
-	out      []write // handed out by Rows, and not answered yet
-	dirty    bool    // sent may differ from what is wanted
-	reserved bool    // a withdrawn host row may have left a reservation behind
+	sent  table
+	out   []write // handed out by Rows, and not answered yet
+	dirty bool    // sent may differ from what is wanted
 }
 
 func (k *key) resize(n int, now time.Duration) {
@@ -98,9 +97,11 @@ type table struct {
 	open   bool
 	strict bool
 	opened time.Duration
-	total  int
-	hosts  map[string]hostRow
-	racks  map[string]int
+	// closeAt is when to replace the key because a withdrawn host row may have left a reservation. Zero means never.
+	closeAt time.Duration
+	total   int
+	hosts   map[string]hostRow
+	racks   map[string]int
 	// unsure is set when a grant came in the reply to the call that wrote the total. It was almost surely made before
 	// the write, but if not, the ResourceManager has one request fewer than the mirror and would never make it up.
 	unsure  bool
@@ -146,7 +147,7 @@ func (k *key) commit(now time.Duration) (reopen bool) {
 			if *t = (table{id: t.id, hosts: t.hosts}); len(t.hosts) > 0 {
 				*t = table{}
 			}
-			k.reserved, reopen = false, k.count > 0
+			reopen = k.count > 0
 			k.dirty = k.dirty || reopen
 		case w.Location == AnyLocation:
 			if !t.open {

@@ -13,7 +13,7 @@ func (b *Book) fenced(k kind) bool {
 
 // rowsOf returns the rows that make the ResourceManager's table for the key what the pool wants.
 func (b *Book) rowsOf(k *key) []Row {
-	if !k.dirty && len(k.out) == 0 {
+	if !k.dirty && len(k.out) == 0 && !b.mustClose(&k.sent) {
 		return nil
 	}
 	k.dirty, k.out = false, nil
@@ -23,11 +23,11 @@ func (b *Book) rowsOf(k *key) []Row {
 	}
 	t := &k.sent
 	wanted := k.count > 0 && (!fenced || len(hosts) > 0)
-	if t.open && t.strict && wanted && !k.reserved {
-		k.reserved = b.withdrawsReserved(t, hosts)
+	if t.open && t.strict && wanted {
+		b.noteWithdrawals(t, hosts)
 	}
 	switch {
-	case t.open && (!wanted || t.strict != fenced || k.reserved && b.clock.now >= t.opened+reopenEvery):
+	case t.open && (!wanted || t.strict != fenced || b.mustClose(t)):
 		// A total that reaches zero is sent as zero even when grants used it up: that erases the key's other rows.
 		k.out = []write{{Row: Row{ID: t.id, Location: AnyLocation, Relax: !t.strict}}}
 	case wanted:
@@ -96,16 +96,24 @@ func (b *Book) allowance(k kind, host string) int {
 	return left
 }
 
-// withdrawsReserved reports whether a host that is probably reserved is losing its row. The CapacityScheduler keeps
-// such a reservation, and so keeps other applications off the node, until the whole key is closed.
-func (b *Book) withdrawsReserved(t *table, hosts map[string]int) bool {
+// noteWithdrawals sets a time to close the key if a host is losing its row. Should that row have reserved the node, the
+// CapacityScheduler keeps other applications off it until the whole key is closed.
+func (b *Book) noteWithdrawals(t *table, hosts map[string]int) {
 	for name, row := range t.hosts {
-		if row.count > 0 && hosts[name] == 0 && b.hosts.mayBeReserved(name) {
-			return true
+		if row.count == 0 || hosts[name] > 0 {
+			continue
+		}
+		at := b.clock.now + reopenUnlikelyAfter
+		if b.hosts.likelyReserved(name) {
+			at = t.opened + reopenAfter
+		}
+		if t.closeAt == 0 || at < t.closeAt {
+			t.closeAt = at
 		}
 	}
-	return false
 }
+
+func (b *Book) mustClose(t *table) bool { return t.closeAt > 0 && b.clock.now >= t.closeAt }
 
 // differences returns the host rows that differ from the mirror, then the rack rows, then the total.
 func (b *Book) differences(k *key, hosts map[string]int, fenced bool) []write {

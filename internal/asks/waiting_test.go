@@ -138,7 +138,7 @@ func TestWithdrawnRowDoesNotLeaveItsNodeReserved(t *testing.T) {
 		require.GreaterOrEqual(t, reserved, 0)
 		r.Finish([]int{reserved})
 		r.target = 1
-		r.run(4 * time.Second)
+		r.run(reopenUnlikelyAfter + time.Second)
 		node, _ := r.cluster.Node(hostName(reserved))
 		require.Nil(t, node.ReservedBy)
 		require.Equal(t, 1, r.app.Pending())
