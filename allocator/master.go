@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spindle-yarn/spindle/internal/core"
+	"github.com/spindle-yarn/spindle/internal/session"
 	"github.com/spindle-yarn/spindle/yarn"
 )
 
@@ -84,10 +85,13 @@ func (m *Master) start() (err error) {
 		return err
 	}
 	m.types = registration.types
+	lookUp, cancel := context.WithTimeout(m.ctx, lookUpTimeout)
+	defer cancel()
+	partition := (*session.Session)(m.session).DefaultPartition(lookUp, registration.queue)
 	now := time.Now()
 	m.core = core.New(now, core.Options{
-		Attempt: m.attempt.Sequence, IgnoreCores: registration.ignoresCores, AdoptionGrace: m.opts.AdoptionGrace,
-		ExcludeFor: m.opts.ExcludeFor, MaxExcluded: m.opts.MaxExcluded, LostAfter: m.opts.LostAfter,
+		Attempt: m.attempt.Sequence, IgnoreCores: registration.ignoresCores, DefaultPartition: partition,
+		AdoptionGrace: m.opts.AdoptionGrace, ExcludeFor: m.opts.ExcludeFor, MaxExcluded: m.opts.MaxExcluded, LostAfter: m.opts.LostAfter,
 	})
 	if err := m.firstNodes(now); err != nil {
 		return err

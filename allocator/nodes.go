@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spindle-yarn/spindle/internal/core"
-	"github.com/spindle-yarn/spindle/placement"
 	"github.com/spindle-yarn/spindle/yarn"
 	"github.com/spindle-yarn/spindle/yarnpb"
 )
@@ -57,14 +56,8 @@ func (m *Master) fetchNodes() ([]core.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.opts.Taints != nil {
-		var taints map[string][]placement.Taint
-		if taints, err = m.opts.Taints(ctx, reports); err != nil {
-			return nil, err
-		}
-		for i := range reports {
-			reports[i].Taints = taints[reports[i].Host]
-		}
+	if err := protect("Options.Taints", func() error { return m.opts.Taints.Apply(ctx, reports) }); err != nil {
+		return nil, err
 	}
 	nodes := make([]core.Node, len(reports))
 	for i, n := range reports {

@@ -21,6 +21,7 @@ import (
 // registration is what a master learns by registering.
 type registration struct {
 	types        []string
+	queue        string
 	ignoresCores bool
 	inherited    []core.Container
 }
@@ -48,6 +49,7 @@ func (m *Master) register(ctx context.Context) (registration, error) {
 	counted := reply.GetSchedulerResourceTypes()
 	return registration{
 		types:        typeNames(reply.GetResourceTypes()),
+		queue:        reply.GetQueue(),
 		ignoresCores: len(counted) > 0 && !slices.Contains(counted, yarnpb.SchedulerResourceTypes_CPU),
 		inherited:    containersFromProto(reply.GetContainersFromPreviousAttempts()),
 	}, nil

@@ -19,6 +19,8 @@ type Options struct {
 	Attempt int32
 	// IgnoreCores says that the scheduler places containers by their memory alone.
 	IgnoreCores bool
+	// DefaultPartition is where the queue puts requests that name none.
+	DefaultPartition string
 	// AdoptionGrace is how long an inherited container waits for its pool.
 	AdoptionGrace time.Duration
 	// ExcludeFor is how long a bad node is left alone.

@@ -118,9 +118,7 @@ func summarize(reasons map[string]int) string {
 // judgeAll returns a pool's verdict on each host, in order.
 func (c *Core) judgeAll(p *Pool) []verdict {
 	cl := &c.cluster
-	// A request without a partition goes to the queue's default one, which is unknown here. Where no node is without
-	// a partition, the queue must have named another.
-	anyPartition := p.Spec.Partition == "" && !slices.ContainsFunc(cl.nodes, func(n Node) bool { return n.Partition == "" })
+	partition := cmp.Or(p.Spec.Partition, c.opts.DefaultPartition)
 	verdicts := make([]verdict, 0, len(cl.hosts))
 	for nodes := range byHost(cl.nodes) {
 		v := verdict{Node: asks.Node{Host: nodes[0].Host, Rack: nodes[0].Rack}}
@@ -129,7 +127,7 @@ func (c *Core) judgeAll(p *Pool) []verdict {
 			switch {
 			case n.Draining:
 				v.why = "being decommissioned"
-			case n.Partition != p.Spec.Partition && !anyPartition:
+			case n.Partition != partition:
 				v.why = "in the default partition"
 				if n.Partition != "" {
 					v.why = fmt.Sprintf("in partition %q", n.Partition)
@@ -144,7 +142,7 @@ func (c *Core) judgeAll(p *Pool) []verdict {
 		own := p.judge(nodes[0]) // attributes belong to the host
 		_, bad := cl.excluded[v.Host]
 		switch {
-		case own.Admission == placement.Barred && (suited || v.why != tooSmall && p.Spec.Partition == ""):
+		case own.Admission == placement.Barred && (suited || v.why != tooSmall && partition == ""):
 			// A partition that is not exclusive lends its nodes to requests for the default one.
 			v.why, v.ours = own.Reason, true
 		case suited && bad:

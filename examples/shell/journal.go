@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/spindle-yarn/spindle/examples/internal/site"
+	"github.com/spindle-yarn/spindle/yarn"
+)
+
+// journal keeps the containers whose command has succeeded, in numbered files in the staging folder. A file is never
+// rewritten once whole, so a master that dies loses at most the entry that it was writing.
+type journal struct {
+	files   site.FS
+	folder  string
+	entries int
+	done    map[yarn.ContainerID]bool
+	unsaved []yarn.ContainerID
+}
+
+func openJournal(ctx context.Context, session *yarn.Session) (*journal, error) {
+	files, err := site.OpenFS(session)
+	if err != nil {
+		return nil, err
+	}
+	j := &journal{files: files, folder: session.Folder(), done: map[yarn.ContainerID]bool{}}
+	for ; ; j.entries++ {
+		data, err := site.ReadFile(ctx, files, j.next())
+		var ids []yarn.ContainerID
+		if errors.Is(err, fs.ErrNotExist) || err == nil && json.Unmarshal(data, &ids) != nil {
+			return j, nil
+		}
+		if err != nil {
+			j.close()
+			return nil, err
+		}
+		for _, id := range ids {
+			j.done[id] = true
+		}
+	}
+}
+
+func (j *journal) next() string { return fmt.Sprintf("%s/done-%d.json", j.folder, j.entries) }
+
+func (j *journal) add(id yarn.ContainerID) {
+	if !j.done[id] {
+		j.done[id], j.unsaved = true, append(j.unsaved, id)
+	}
+}
+
+func (j *journal) flush(ctx context.Context) error {
+	if len(j.unsaved) == 0 {
+		return nil
+	}
+	data, err := json.Marshal(j.unsaved)
+	if err == nil {
+		err = site.WriteFile(ctx, j.files, j.next(), data)
+	}
+	j.entries, j.unsaved = j.entries+1, nil
+	return err
+}
+
+func (j *journal) close() { _ = j.files.Close() }
