@@ -1,0 +1,59 @@
+// Package conformance is one suite of protocol tests for two kinds of cluster:
+// yarntest, in this package's own tests, and real Hadoop, in hadoopsuite. It
+// makes raw calls, and states what Hadoop does. Where the two disagree, it is
+// yarntest that is wrong.
+package conformance
+
+import (
+	"context"
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/spindle-yarn/spindle/yarn"
+)
+
+// Target is a cluster without Kerberos that runs on this machine. It has
+// three nodes of 4,096 MB on two racks, of which the last
+// has two of yarn.io/gpu. Containers take multiples of 256 MB, partitions are
+// turned on, and application priorities default to 3 and stop at 10.
+//
+// Containers run only true, exit, sleep, printf, printenv, cat and tail.
+type Target struct {
+	// Context leads to the cluster's network.
+	Context context.Context
+	Config  *yarn.Config
+	// Fair says that it has the FairScheduler.
+	Fair bool
+	// For RunRecovery: FailOver kills the active ResourceManager, and LoseNode
+	// a node with its containers.
+	FailOver func()
+	LoseNode func(host string)
+}
+
+// Provide calls run with a cluster, new or not, and the test that it belongs to.
+type Provide func(t *testing.T, run func(*testing.T, Target))
+
+// Run runs the tests that harm no daemon.
+func Run(t *testing.T, provide Provide) {
+	run(t, provide, submitting...)
+	run(t, provide, registering...)
+	run(t, provide, allocating...)
+	run(t, provide, launching...)
+	run(t, provide, commands...)
+	run(t, provide, attempts...)
+	run(t, provide, reporting...)
+}
+
+// RunRecovery runs the tests that kill daemons.
+func RunRecovery(t *testing.T, provide Provide) { run(t, provide, recovering...) }
+
+func run(t *testing.T, provide Provide, tests ...func(*cluster)) {
+	for _, test := range tests {
+		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
+		t.Run(name[strings.LastIndexByte(name, '.')+1:], func(t *testing.T) {
+			provide(t, func(t *testing.T, target Target) { test(connect(t, target)) })
+		})
+	}
+}
