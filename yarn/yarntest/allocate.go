@@ -28,7 +28,7 @@ func (c *Cluster) allocate(from caller, req *yarnpb.AllocateRequest) (*yarnpb.Al
 	case nextResponseID(id) == at.last.GetResponseId():
 		return at.last, nil
 	case id != at.last.GetResponseId():
-		return nil, invalidMasterRequest.throw("Invalid responseId in AllocateRequest from application attempt: %s, expect responseId to be %d, but get %d",
+		return nil, invalidMasterRequest.throw("Invalid responseId in AllocateRequest from application attempt: %s expect responseId to be %d but get %d",
 			at.id, at.last.GetResponseId(), id)
 	}
 	// The master has evidently had the last reply. If that held a new token, it must now log in with it.

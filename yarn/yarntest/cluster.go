@@ -37,6 +37,7 @@ type Cluster struct {
 	logf    func(format string, args ...any)
 	methods map[string]map[string]method // by protocol and name
 
+	echoing   chan struct{} // a lock on Options.Stdout and Options.Stderr
 	running   sync.WaitGroup
 	closeOnce func() error
 
@@ -94,6 +95,7 @@ func start(o Options, n network, heartbeat time.Duration, logf func(string, ...a
 	c := &Cluster{
 		opts: o.withDefaults(), conf: conf.New(o.Settings), net: n, secret: rand.Text(), logf: logf, methods: methods(),
 		rand:       mathrand.New(mathrand.NewPCG(o.Seed, 1)),
+		echoing:    make(chan struct{}, 1),
 		byHost:     map[string]*node{},
 		byID:       map[yarn.ApplicationID]*app{},
 		containers: map[yarn.ContainerID]*container{},

@@ -120,9 +120,14 @@ func (f *FS) Open(ctx context.Context, path string) (io.ReadSeekCloser, error) {
 	return on(ctx, f, path, func(local string) (io.ReadSeekCloser, error) { return os.Open(local) })
 }
 
-// Create creates a file, or empties the one that is there.
+// Create creates a file, and any missing folders above it, or empties the one that is there.
 func (f *FS) Create(ctx context.Context, path string) (io.WriteCloser, error) {
-	return on(ctx, f, path, func(local string) (io.WriteCloser, error) { return os.Create(local) })
+	return on(ctx, f, path, func(local string) (io.WriteCloser, error) {
+		if err := os.MkdirAll(filepath.Dir(local), 0o777); err != nil {
+			return nil, err
+		}
+		return os.Create(local)
+	})
 }
 
 // RemoveAll removes a file, or a folder and all in it. One that is gone is no error.

@@ -179,6 +179,6 @@ func (c *Cluster) Log(id yarn.ContainerID, name string) string {
 	if !started {
 		return ""
 	}
-	log, _ := ct.run.logs.read(name, math.MaxInt64)
-	return string(log.text)
+	text, _ := readLog(ct.run.logs, name, math.MaxInt64)
+	return text
 }

@@ -4,106 +4,30 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
 	"net/http"
-	"os"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/spindle-yarn/spindle/yarn"
 )
 
-// logs are one container's log files.
-type logs interface {
-	names() []string
-	// read returns the first size bytes of a file, or with a negative size the last.
-	read(name string, size int64) (logPart, error)
-}
-
-type logPart struct {
-	text     []byte
-	length   int64 // of the whole file
-	modified time.Time
-}
-
-func span(length, size int64) (from, to int64) {
-	if size < 0 {
-		return max(length+size, 0), length
+// echo copies an ended worker's logs to where the options want them.
+func (c *Cluster) echo(ct *container) {
+	if ct.master || c.opts.Stdout == nil && c.opts.Stderr == nil {
+		return
 	}
-	return 0, min(size, length)
-}
-
-type logFolder string
-
-func (dir logFolder) names() (names []string) {
-	entries, _ := os.ReadDir(string(dir)) // There is no folder until the program starts.
-	for _, e := range entries {
-		names = append(names, e.Name())
+	c.echoing <- struct{}{}
+	defer func() { <-c.echoing }()
+	for i, to := range [...]io.Writer{c.opts.Stdout, c.opts.Stderr} {
+		if to == nil {
+			continue
+		}
+		if log, err := ct.run.logs.open([...]string{"stdout", "stderr"}[i], math.MaxInt64); err == nil {
+			_, _ = io.Copy(to, log) // A full pipe or disk is no fault of the worker's.
+			log.Close()
+		}
 	}
-	return names
-}
-
-func (dir logFolder) read(name string, size int64) (logPart, error) {
-	f, err := os.OpenInRoot(string(dir), name)
-	if err != nil {
-		return logPart{}, err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return logPart{}, err
-	}
-	from, to := span(info.Size(), size)
-	text, err := io.ReadAll(io.NewSectionReader(f, from, to-from))
-	return logPart{text, info.Size(), info.ModTime()}, err
-}
-
-const keptLog = 1 << 20
-
-type memoryLogs struct {
-	mu    sync.Mutex
-	files [3]logPart
-}
-
-func (*memoryLogs) names() []string { return []string{"prelaunch.err", "stderr", "stdout"} }
-
-func (m *memoryLogs) read(name string, size int64) (logPart, error) {
-	i := slices.Index(m.names(), name)
-	if i < 0 {
-		return logPart{}, fs.ErrNotExist
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	f := m.files[i]
-	f.text = f.text[max(len(f.text)-keptLog, 0):]
-	f.length = int64(len(f.text))
-	from, to := span(f.length, size)
-	f.text = f.text[from:to] // Written bytes never change.
-	return f, nil
-}
-
-func (m *memoryLogs) writer(name string) io.Writer {
-	return logWriter{&m.mu, &m.files[slices.Index(m.names(), name)]}
-}
-
-type logWriter struct {
-	mu   *sync.Mutex
-	file *logPart
-}
-
-func (w logWriter) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	text := append(w.file.text, p...)
-	if len(text) > 2*keptLog {
-		text = slices.Clone(text[len(text)-keptLog:])
-	}
-	w.file.text, w.file.modified = text, time.Now()
-	return len(p), nil
 }
 
 // logHandler is the part of a NodeManager's web service that serves logs.
@@ -163,17 +87,19 @@ func (v logView) serve(w http.ResponseWriter, inAPI bool, file string, size int6
 }
 
 func (v logView) print(w io.Writer, name string, size int64) (found bool) {
-	log, err := v.logs.read(name, size)
+	log, err := v.logs.open(name, size)
 	if err != nil {
 		return false
 	}
+	defer log.Close()
 	title, end, note := fmt.Sprintf("Container: %s on %s", v.id, v.node), "End of LogType:"+name, ""
 	if v.running {
 		note = fmt.Sprintf("This log file belongs to a running container (%s) and so may not be complete.", v.id)
 	}
-	fmt.Fprintf(w, "%s\nLogAggregationType: LOCAL\n%s\nLogType:%s\nLogLastModifiedTime:%s\nLogLength:%d\nLogContents:\n%s%s.%s\n%s\n\n",
-		title, strings.Repeat("=", len(title)), name, log.modified.Format(javaTime), log.length, log.text,
-		end, note, strings.Repeat("*", len(end)+50))
+	fmt.Fprintf(w, "%s\nLogAggregationType: LOCAL\n%s\nLogType:%s\nLogLastModifiedTime:%s\nLogLength:%d\nLogContents:\n",
+		title, strings.Repeat("=", len(title)), name, log.modified.Format(javaTime), log.length)
+	_, _ = io.Copy(w, log) // It fails only if the reader has left.
+	fmt.Fprintf(w, "%s.%s\n%s\n\n", end, note, strings.Repeat("*", len(end)+50))
 	return true
 }
 
@@ -191,9 +117,10 @@ func (v logView) list(w io.Writer) {
 	}
 	l := listing{Kind: "LOCAL", ID: v.id.String(), Node: v.node}
 	for _, name := range v.logs.names() {
-		if log, err := v.logs.read(name, 0); err == nil {
+		if log, err := v.logs.open(name, 0); err == nil {
+			log.Close()
 			l.Files = append(l.Files, file{name, log.length, log.modified.Format(javaTime)})
 		}
 	}
-	_ = json.NewEncoder(w).Encode([]listing{l}) // It fails only if the reader has left.
+	_ = json.NewEncoder(w).Encode(map[string]listing{"containerLogsInfo": l})
 }

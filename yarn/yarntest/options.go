@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -21,6 +22,11 @@ type Options struct {
 	// [Start] runs commands as processes, and under [New] a container does
 	// nothing until it is stopped.
 	Main func(ctx context.Context, p *Process) int
+
+	// Stdout and Stderr, if set, are each given a worker's log of that name
+	// when the worker ends, whole and before its master hears of the exit. No
+	// two writes overlap. Masters' logs are left out: see [Cluster.Log].
+	Stdout, Stderr io.Writer
 
 	// Nodes defaults to Nodes(6, 2).
 	Nodes []Node

@@ -63,6 +63,7 @@ func (c *Cluster) launch(ct *container, lc *yarnpb.ContainerLaunchContext) error
 			c.do(func() { c.exited(e) })
 		}()
 		e.status, e.diagnostics = c.execute(ctx, ct, spec, lc)
+		c.echo(ct)
 	})
 	return nil
 }
@@ -169,8 +170,8 @@ func explain(ct *container, status int) string {
 	const tail = 4096
 	nonZero += "Error file: prelaunch.err.\n"
 	for _, name := range [...]string{"prelaunch.err", "stderr"} {
-		if log, err := ct.run.logs.read(name, -tail); err == nil {
-			nonZero += fmt.Sprintf("Last %d bytes of %s :\n%s", tail, name, log.text)
+		if text, found := readLog(ct.run.logs, name, -tail); found {
+			nonZero += fmt.Sprintf("Last %d bytes of %s :\n%s", tail, name, text)
 		}
 	}
 	// Hadoop says it twice.
