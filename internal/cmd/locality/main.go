@@ -1,7 +1,7 @@
 // Command locality compares the library's strategies on the simulated schedulers, and prints the figures of
 // docs/performance.md.
 //
-//	go run ./internal/cmd/locality [-seeds 1,2,3] [-all]
+//	go run ./internal/cmd/locality [-seeds 1,2,3] [-patient] [-all] [-svg FILE]
 package main
 
 import (
@@ -36,14 +36,16 @@ func main() {
 		return nil
 	})
 	all := flag.Bool("all", false, "print every workload, not only their mean")
+	svg := flag.String("svg", "", "write the chart to this `file`")
+	flag.BoolVar(&suite.Patient, "patient", false, "put the deadline off while preferred hosts keep granting")
 	flag.Parse()
-	if err := run(os.Stdout, suite, *all); err != nil {
+	if err := run(os.Stdout, suite, *all, *svg); err != nil {
 		fmt.Fprintln(os.Stderr, "locality:", err)
 		os.Exit(1)
 	}
 }
 
-func run(w io.Writer, suite placementtest.Suite, all bool) error {
+func run(w io.Writer, suite placementtest.Suite, all bool, svg string) error {
 	table := suite.Compare(placementtest.AnyHost{}, placement.Proportional{}, placement.ReplicaAware{})
 	if table.Err != nil {
 		return table.Err
@@ -54,7 +56,10 @@ func run(w io.Writer, suite placementtest.Suite, all bool) error {
 		fmt.Fprintln(w, table.Summary())
 	}
 	printWorst(w, table)
-	return nil
+	if svg == "" {
+		return nil
+	}
+	return os.WriteFile(svg, chart(table), 0o644)
 }
 
 // printWorst lists the cases in which the default strategy is behind the baseline, and its longest wait.
