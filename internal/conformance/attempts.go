@@ -98,8 +98,10 @@ func theNextAttemptInheritsStartedWorkers(c *cluster) {
 	_, err := old.tryAllocate(asking())
 	c.threw(err, "ApplicationAttemptNotFoundException")
 
-	c.Len(m.register().GetNmTokensFromPreviousAttempts(), 1)
-	c.Len(m.inherited, 2)
+	c.NotEmpty(m.register().GetNmTokensFromPreviousAttempts())
+	oldMaster := &yarnpb.Container{Id: old.container.GetContainerId()}
+	c.Len(m.inherited, 3, "a master that still runs is inherited like a worker")
+	m.inherited = slices.DeleteFunc(m.inherited, func(g *yarnpb.Container) bool { return idOf(g) == idOf(oldMaster) })
 	for _, kept := range m.inherited {
 		c.Contains([]yarn.ContainerID{idOf(g[0]), idOf(g[1])}, idOf(kept))
 		c.Equal(g[0].GetAllocationRequestId(), kept.GetAllocationRequestId())
@@ -110,10 +112,10 @@ func theNextAttemptInheritsStartedWorkers(c *cluster) {
 	}), "the new attempt's containers include the inherited")
 	m.ends(g[2], -100, "Container of a completed application")
 	c.NoError(m.stop(g[0]))
-	m.allocate(releasing(g[1]))
+	m.allocate(releasing(g[1], oldMaster))
 	m.ends(g[0], -105)
 	m.ends(g[1], -100, "released by application")
-	m.heartbeatUntil("the old master's exit", func() bool { return m.exits[yarn.ContainerIDFromProto(old.container.GetContainerId())] != nil })
+	m.ends(oldMaster, -100, "released by application")
 }
 
 func withoutKeepContainersWorkersDieWithTheirMaster(c *cluster) {

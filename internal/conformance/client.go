@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	patience = 2 * time.Minute
+	patience = time.Minute
 	user     = "conformance"
 	gpu      = "yarn.io/gpu"
 )

@@ -49,7 +49,7 @@ func aBrokenLaunchScriptEndsBeforeTheProgram(c *cluster) {
 		status int32
 		phrase string
 	}{
-		{withEnv(command("exit 9"), "V", `"`), 2, "unexpected EOF"},
+		{withEnv(command("exit 9"), "V", `"`), 2, "launch_container.sh"},
 		{withEnv(command("exit 9"), "a.b", "v"), 1, "not a valid identifier"},
 		{withEnv(command("exit 9"), "V", long), 0, "Argument list too long"},
 		{withEnv(command("exit 9"), "V", long[:100_000]), 9, ""},

@@ -19,6 +19,7 @@ func aNewResourceManagerKeepsWorkersAndForgetsTheRest(c *cluster) {
 	old.seenRunning(nodes[0])
 	m := old.successor()
 	m.register()
+	m.allocate(releasing(&yarnpb.Container{Id: old.container.GetContainerId()}))
 	own, brief, unstarted := m.oneOn(nodes[1]), m.oneOn(nodes[1]), m.oneOn(nodes[1])
 	m.keepRunning(own, brief)
 	blocked := asking(only(nodes[2], m.anywhere(1, size(256)))...)

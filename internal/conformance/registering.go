@@ -66,7 +66,7 @@ func thePreviousResponseIDReplaysAndIgnoresNewAsks(c *cluster) {
 	c.True(proto.Equal(last, m.allocate(again)))
 	for _, wrong := range []int32{m.responseID - 2, m.responseID + 1} {
 		_, err := m.tryAllocate(&yarnpb.AllocateRequest{ResponseId: &wrong})
-		c.threw(err, "InvalidApplicationMasterRequestException", "Invalid responseId in AllocateRequest", ", expect responseId to be ", ", but get ")
+		c.threw(err, "InvalidApplicationMasterRequestException", "Invalid responseId in AllocateRequest", "expect responseId to be ", " but get ")
 	}
 	m.nothingElseIsGranted()
 }

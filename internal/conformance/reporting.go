@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/spindle-yarn/spindle/internal/conf"
 	"github.com/spindle-yarn/spindle/internal/host"
 	"github.com/spindle-yarn/spindle/yarn"
 	"github.com/spindle-yarn/spindle/yarnpb"
@@ -83,13 +84,16 @@ func aNodeServesLogsInAWrapper(c *cluster) {
 
 	_, body = c.get(url)
 	type file struct{ FileName, FileSize string }
-	var listing []struct {
-		ContainerLogInfo                []file
-		ContainerID, LogAggregationType string
+	var reply struct {
+		ContainerLogsInfo struct {
+			ContainerLogInfo                []file
+			ContainerID, LogAggregationType string
+		}
 	}
-	c.NoError(json.Unmarshal([]byte(body), &listing), body)
-	c.Contains(listing[0].ContainerLogInfo, file{"stdout", "8"})
-	c.Equal([]string{idOf(g).String(), "LOCAL"}, []string{listing[0].ContainerID, listing[0].LogAggregationType})
+	c.NoError(json.Unmarshal([]byte(body), &reply), body)
+	listing := reply.ContainerLogsInfo
+	c.Contains(listing.ContainerLogInfo, file{"stdout", "8"})
+	c.Equal([]string{idOf(g).String(), "LOCAL"}, []string{listing.ContainerID, listing.LogAggregationType})
 }
 
 func theTrackingURLLeadsToTheMaster(c *cluster) {
@@ -107,7 +111,11 @@ func theTrackingURLLeadsToTheMaster(c *cluster) {
 	c.Equal("somewhere", r.GetHost())
 	c.EqualValues(77, r.GetRpcPort())
 	c.Equal(page, r.GetOriginalTrackingUrl())
-	c.True(strings.HasSuffix(r.GetTrackingUrl(), "/proxy/"+yarn.ApplicationIDFromProto(m.app).String()+"/"), r.GetTrackingUrl())
-	_, body := c.get(r.GetTrackingUrl() + "part?x=1")
+	path := "/proxy/" + yarn.ApplicationIDFromProto(m.app).String() + "/"
+	c.True(strings.HasSuffix(r.GetTrackingUrl(), path), r.GetTrackingUrl())
+	// Hadoop writes the machine's name in place of a loopback address, so only the path is of use.
+	managers, err := (*conf.Config)(c.Config).ResourceManagerURLs()
+	c.NoError(err)
+	_, body := c.get(managers[0] + path + "part?x=1")
 	c.Equal("/page/part?x=1", body)
 }

@@ -169,6 +169,9 @@ func (c *Cluster) watchMaster(a *app, at *attempt) {
 			c.later(left, check)
 		default:
 			c.failAttempt(a, fmt.Sprintf("ApplicationMaster for attempt %s timed out", at.id))
+			if at.master.running() {
+				c.stop(at.master, statusByMaster, stoppedByMaster)
+			}
 		}
 	}
 	check()
@@ -223,13 +226,14 @@ func (a *app) failures() (n int) {
 const completedApplication = "Container of a completed application"
 
 // handOver leaves the next attempt what it inherits: with keep-containers, the
-// started workers and the exits that may not have been heard; otherwise nothing.
+// started containers (even the old master's, if that still runs) and the exits
+// that may not have been heard; otherwise nothing.
 func (c *Cluster) handOver(a *app) {
 	for _, grant := range a.sched.Reset() {
 		c.newContainer(a, grant)
 	}
 	for _, ct := range inOrder(a.slots) {
-		if !a.keepsContainers() || ct.master || ct.run == nil {
+		if !a.keepsContainers() || ct.run == nil {
 			c.revoke(ct, statusAborted, completedApplication)
 		}
 	}

@@ -115,9 +115,9 @@ func (c *Cluster) report(e exit) {
 	switch {
 	case a.done, ct.id.Attempt != a.current().id && !a.keepsContainers():
 		c.dismiss(ct)
-	case ct.master:
+	case ct == a.current().master:
 		c.dismiss(ct)
-		if at := a.current(); at.master == ct && at.finished.IsZero() {
+		if a.current().finished.IsZero() {
 			c.masterEnded(a, e)
 		}
 	default:
@@ -133,7 +133,7 @@ func (c *Cluster) recoverContainer(ct *container) {
 		c.report(*ct.run.exit)
 		return
 	}
-	if a.done || earlier && (ct.master || !a.keepsContainers()) {
+	if a.done || earlier && !a.keepsContainers() {
 		c.cleanUp(ct)
 		return
 	}

@@ -100,6 +100,8 @@ func (c *Cluster) started(from caller, p *yarnpb.ContainerId) (*container, error
 	return ct, nil
 }
 
+const stoppedByMaster = "Container killed by the ApplicationMaster."
+
 func (c *Cluster) stopContainers(from caller, req *yarnpb.StopContainersRequest) (*yarnpb.StopContainersResponse, error) {
 	reply := new(yarnpb.StopContainersResponse)
 	for _, id := range req.GetContainerId() {
@@ -108,7 +110,7 @@ func (c *Cluster) stopContainers(from caller, req *yarnpb.StopContainersRequest)
 			reply.FailedRequests = append(reply.FailedRequests, failure(id, err))
 			continue
 		}
-		c.stop(ct, statusByMaster, "Container killed by the ApplicationMaster.")
+		c.stop(ct, statusByMaster, stoppedByMaster)
 		reply.SucceededRequests = append(reply.SucceededRequests, id)
 	}
 	return reply, nil
