@@ -105,12 +105,21 @@ func (a *App) Allocate(r Request) ([]Container, error) {
 		a.s.changed()
 	}
 
-	grants := make([]Container, len(a.undelivered))
-	for i, c := range a.undelivered {
-		grants[i], c.taken = c.Container, nil
+	grants := a.Waiting()
+	for _, c := range a.undelivered {
+		c.taken = nil
 	}
 	a.undelivered = nil
 	return grants, nil
+}
+
+// Waiting returns the grants that the next [App.Allocate] will deliver, oldest first.
+func (a *App) Waiting() []Container {
+	grants := make([]Container, len(a.undelivered))
+	for i, c := range a.undelivered {
+		grants[i] = c.Container
+	}
+	return grants
 }
 
 // Undelivered counts the grants that wait for the next [App.Allocate].
