@@ -62,7 +62,7 @@ func (a *App) Report(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	return reportFromProto(p), nil
+	return a.client.report(p), nil
 }
 
 func (a *App) fetch(ctx context.Context) (*yarnpb.ApplicationReport, error) {
@@ -110,7 +110,7 @@ func (a *App) Watch(ctx context.Context, changed func(Report)) (Report, error) {
 	r := Report{ID: a.id}
 	var shown string
 	_, err := a.poll(ctx, func(p *yarnpb.ApplicationReport) bool {
-		if r = reportFromProto(p); changed != nil && r.String() != shown {
+		if r = a.client.report(p); changed != nil && r.String() != shown {
 			shown = r.String()
 			changed(r)
 		}
@@ -236,7 +236,7 @@ func (a *App) MasterSession(ctx context.Context) (*Session, error) {
 	case a.manifest.Version == 0:
 		return nil, fmt.Errorf("only the handle that Submit returned has the files and credentials of %s", a.id)
 	case hasEnded(p):
-		return nil, &FailedError{reportFromProto(p)}
+		return nil, &FailedError{a.client.report(p)}
 	}
 	credentials := a.credentials.Clone()
 	credentials.SetToken("", token.FromProto(p.AmRmToken))

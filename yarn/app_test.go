@@ -166,3 +166,23 @@ func TestAggregatedLogsFollowTheSitesLayout(t *testing.T) {
 		require.Equal(t, "hdfs://warehouse/tmp/logs/etl/bucket-logs-ifile/0001/"+app.ID().String(), folder)
 	})
 }
+
+func TestTrackingURLNamesTheResourceManagerThatCallsItselfLocalhost(t *testing.T) {
+	onCluster(t, yarntest.Options{HA: true}, func(t *testing.T, r rig) {
+		app := r.submit(t, yarn.Application{})
+		require.NoError(t, r.FailOver(time.Second))
+		for reported, want := range map[string]string{
+			"http://localhost:8088/proxy/x/":         "http://rm2:8088/proxy/x/",
+			"http://localhost:9046/proxy/x/":         "http://localhost:9046/proxy/x/",
+			"http://proxy.example.test:8088/proxy/x": "http://proxy.example.test:8088/proxy/x",
+			"N/A":                                    "",
+		} {
+			r.Intercept(func(context.Context, *yarntest.Call) (proto.Message, error) {
+				return &yarnpb.GetApplicationReportResponse{ApplicationReport: &yarnpb.ApplicationReport{TrackingUrl: &reported}}, nil
+			})
+			report, err := app.Report(t.Context())
+			require.NoError(t, err)
+			require.Equal(t, want, report.TrackingURL)
+		}
+	})
+}

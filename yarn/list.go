@@ -45,7 +45,7 @@ func (c *Client) List(ctx context.Context, f Filter) ([]Report, error) {
 	}
 	var reports []Report
 	for _, p := range reply.Applications {
-		r := reportFromProto(p)
+		r := c.report(p)
 		lacksTag := slices.ContainsFunc(allTags, func(tag string) bool { return !slices.Contains(r.Tags, tag) })
 		inQueue := slices.ContainsFunc(f.Queues, func(q string) bool {
 			return strings.HasSuffix("."+r.Queue, "."+q) || q == "root."+r.Queue // older releases report the leaf alone

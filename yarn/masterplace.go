@@ -133,4 +133,3 @@ func describeRefusals(hostsByReason map[string][]string) string {
 	}
 	return cmp.Or(strings.Join(parts, "; "), "none is running")
 }
-

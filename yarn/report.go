@@ -68,7 +68,7 @@ type Report struct {
 // would make every report look new.
 var timestamp = regexp.MustCompile(`^\[\w+ \w+ \d+ \d\d:\d\d:\d\d [^\]]*\] *`)
 
-func reportFromProto(p *yarnpb.ApplicationReport) Report {
+func (c *Client) report(p *yarnpb.ApplicationReport) Report {
 	usage := p.GetAppResourceUsage()
 	r := Report{
 		ID:          ApplicationIDFromProto(p.GetApplicationId()),
@@ -82,7 +82,7 @@ func reportFromProto(p *yarnpb.ApplicationReport) Report {
 		FinalStatus: FinalStatus(strings.TrimPrefix(p.GetFinalApplicationStatus().String(), "APP_")),
 		Diagnostics: timestamp.ReplaceAllString(available(p.GetDiagnostics()), ""),
 		MasterHost:  available(p.GetHost()),
-		TrackingURL: available(p.GetTrackingUrl()),
+		TrackingURL: c.trackingURL(available(p.GetTrackingUrl())),
 		Started:     timeFromMillis(p.GetStartTime()),
 		Finished:    timeFromMillis(p.GetFinishTime()),
 	}
@@ -96,6 +96,21 @@ func reportFromProto(p *yarnpb.ApplicationReport) Report {
 		r.Containers, r.Used = n, ResourcesFromProto(usage.GetUsedResources())
 	}
 	return r
+}
+
+// trackingURL mends the link of a ResourceManager that calls itself localhost,
+// as one on a loopback address does, although it listens only on that address.
+func (c *Client) trackingURL(reported string) string {
+	_, rest, _ := strings.Cut(reported, "://")
+	authority, page, _ := strings.Cut(rest, "/")
+	if !strings.HasPrefix(authority, "localhost:") {
+		return reported
+	}
+	root := c.session.inner().WebURL()
+	if !strings.HasSuffix(root, strings.TrimPrefix(authority, "localhost")) { // another port is another server
+		return reported
+	}
+	return root + "/" + page
 }
 
 // available turns YARN's word for an absent text into "".

@@ -151,7 +151,7 @@ func (a *App) submit(ctx context.Context, sub *yarnpb.ApplicationSubmissionConte
 		if errors.Is(err, ErrApplicationNotFound) {
 			continue // the ResourceManager went down before it had stored the application
 		}
-		if r := reportFromProto(last); err == nil && r.State == StateFailed && r.Attempt.Sequence == 0 {
+		if r := a.client.report(last); err == nil && r.State == StateFailed && r.Attempt.Sequence == 0 {
 			return &FailedError{r}
 		}
 		return cmp.Or(err, ctx.Err())

@@ -147,6 +147,16 @@ func (s *Session) Member() string { return s.member }
 // Reconnecting reports whether a call is waiting for a ResourceManager to answer.
 func (s *Session) Reconnecting() bool { return s.retrying.Load() > 0 }
 
+// WebURL returns the root of the web interface of the ResourceManager that
+// answered last, or "" if the configuration does not give it.
+func (s *Session) WebURL() string {
+	urls, err := s.config.ResourceManagerURLs()
+	if err != nil {
+		return ""
+	}
+	return urls[s.managers.active.Load()]
+}
+
 // Call calls rpc.ClientProtocol or rpc.MasterProtocol on whichever
 // ResourceManager is active, and keeps the tokens that the reply brings.
 func (s *Session) Call(ctx context.Context, protocol, method string, request, reply proto.Message) error {

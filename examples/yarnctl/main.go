@@ -1,0 +1,127 @@
+// Yarnctl lists, inspects and controls the applications of a YARN cluster.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarn/yarnhdfs"
+)
+
+const usage = `usage: yarnctl [-json] COMMAND
+
+  list [-tags a,b] [-any-tags a,b] [-user U] [-queue Q] [-states running,accepted]
+                       applications, oldest first; -tags wants all of them
+  status ID            how an application stands, and what it waits for
+  priority ID N        change its priority
+  kill ID              kill it
+  kill -tags a,b       kill every live application that has all of these tags
+  logs ID [-file stderr] [-tail BYTES]
+                       the output of an application's containers, or of one container
+  nodes                the nodes, with racks, partitions and taints
+
+The cluster is that of HADOOP_CONF_DIR or HADOOP_HOME. -json prints for scripts.
+`
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	c := &ctl{connect: yarnhdfs.Connect, web: &http.Client{Timeout: 10 * time.Second}, out: os.Stdout}
+	err := c.run(ctx, os.Args[1:])
+	stop()
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Print(usage)
+	case errors.As(err, new(usageError)):
+		fmt.Fprintf(os.Stderr, "yarnctl: %v\n\n%s", err, usage)
+		os.Exit(2)
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "yarnctl:", err)
+		os.Exit(1)
+	}
+}
+
+type ctl struct {
+	connect func(context.Context) (*yarn.Client, error)
+	web     *http.Client // for masters' status pages
+	out     io.Writer
+	json    bool
+	client  *yarn.Client
+}
+
+// An action is a command whose flags have been parsed. It gets the other arguments.
+type action func(ctx context.Context, args []string) error
+
+func (c *ctl) run(ctx context.Context, args []string) error {
+	flags := flag.NewFlagSet("yarnctl", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.BoolVar(&c.json, "json", false, "")
+	if err := flags.Parse(args); err != nil {
+		return usageError{err}
+	}
+	name := flags.Arg(0)
+	command, ok := map[string]struct {
+		setUp       func(*flag.FlagSet) action
+		least, most int // arguments
+	}{
+		"list": {c.list, 0, 0}, "status": {c.status, 1, 1}, "priority": {c.priority, 2, 2},
+		"kill": {c.kill, 0, 1}, "logs": {c.logs, 1, 1}, "nodes": {c.nodes, 0, 0},
+	}[name]
+	if !ok {
+		return usageError{fmt.Errorf("%q is not a command", name)}
+	}
+	act := command.setUp(flags)
+	args, err := parseMixed(flags, flags.Args()[1:])
+	if err != nil {
+		return usageError{err}
+	}
+	if len(args) < command.least || len(args) > command.most {
+		return usageError{fmt.Errorf("wrong number of arguments for %s", name)}
+	}
+	if c.client, err = c.connect(ctx); err != nil {
+		return err
+	}
+	defer c.client.Close()
+	return act(ctx, args)
+}
+
+// parseMixed takes flags before or after the other arguments, which it returns.
+func parseMixed(flags *flag.FlagSet, args []string) (others []string, err error) {
+	for len(args) > 0 {
+		if _, err := strconv.Atoi(args[0]); err == nil || args[0] == "" || args[0] == "-" || args[0][0] != '-' {
+			others, args = append(others, args[0]), args[1:]
+			continue
+		}
+		end := 1 // one flag at a time, so that a negative priority is not taken for another
+		if f := flags.Lookup(strings.TrimLeft(args[0], "-")); f != nil && f.Name != "json" && len(args) > 1 {
+			end = 2
+		}
+		if err := flags.Parse(args[:end]); err != nil {
+			return nil, err
+		}
+		args = args[end:]
+	}
+	return others, nil
+}
+
+func (c *ctl) attach(ctx context.Context, text string) (*yarn.App, error) {
+	id, err := yarn.ParseApplicationID(text)
+	if err != nil {
+		return nil, err
+	}
+	return c.client.Attach(ctx, id)
+}

@@ -1,0 +1,166 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/spindle-yarn/spindle/allocator"
+	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarn/yarntest"
+)
+
+// application has a worker that fails once, and a pool that no node will have.
+func application(ctx context.Context, p *yarntest.Process) int {
+	if !p.Master {
+		fmt.Fprintln(p.Stderr, "disk on fire")
+		return 3
+	}
+	options := allocator.Options{Logger: slog.New(slog.DiscardHandler)}
+	if p.Args[0] == "serving" {
+		options.Web = allocator.StatusPage
+	}
+	_ = allocator.Run(ctx, options, func(ctx context.Context, am *allocator.Master) error {
+		launch := func(context.Context, allocator.Container) (yarn.Process, error) {
+			return yarn.Process{Script: "work"}, nil
+		}
+		once, err := am.NewPool(allocator.Profile{Name: "once", Launch: launch, Restart: allocator.RestartNever})
+		if err != nil {
+			return err
+		}
+		choosy, err := am.NewPool(allocator.Profile{Name: "choosy", Launch: launch, Selector: map[string]string{"zone": "moon"}})
+		if err != nil {
+			return err
+		}
+		once.Resize(1)
+		choosy.Resize(2)
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	return 1
+}
+
+type bench struct {
+	*testing.T
+	cluster *yarntest.Cluster
+}
+
+func onCluster(t *testing.T, test func(bench)) {
+	synctest.Test(t, func(t *testing.T) {
+		test(bench{t, yarntest.New(t, yarntest.Options{Main: application, Nodes: []yarntest.Node{
+			{Host: "plain", Rack: "/a"},
+			{Host: "spot", Rack: "/b", Partition: "cheap", Attributes: map[string]string{"taint-NoSchedule-spot": "true", "zone": "east"}},
+		}})})
+	})
+}
+
+func (b bench) submit(name string, tags ...string) string {
+	app, err := b.cluster.Client().Submit(b.Context(), yarn.Application{Name: name, Tags: tags, Master: yarn.Process{Command: []string{name}}})
+	require.NoError(b, err)
+	return app.ID().String()
+}
+
+func (b bench) try(args ...string) (string, error) {
+	var out strings.Builder
+	c := ctl{
+		out: &out, web: &http.Client{Transport: &http.Transport{DialContext: b.cluster.Dial, DisableKeepAlives: true}},
+		connect: func(ctx context.Context) (*yarn.Client, error) {
+			s, err := yarn.NewSession(ctx, yarn.SessionOptions{Config: b.cluster.Config()})
+			return yarn.NewClient(s, nil), err
+		},
+	}
+	err := c.run(b.cluster.Context(b.Context()), args)
+	return out.String(), err
+}
+
+func (b bench) run(args ...string) string {
+	b.Helper()
+	out, err := b.try(args...)
+	require.NoError(b, err)
+	return out
+}
+
+func TestStatusShowsWhyEachPartWaits(t *testing.T) {
+	onCluster(t, func(b bench) {
+		serving, silent := b.submit("serving"), b.submit("silent")
+		time.Sleep(time.Minute)
+		b.cluster.WithholdHeadroom()
+		queued := b.submit("queued")
+
+		out := b.run("status", serving)
+		require.Regexp(b, `choosy +2 +2 +0 +0 +0% +no eligible node: .*zone`, out)
+		require.Regexp(b, `container_\S+ +once +plain .* exited with status 3`, out)
+		require.Regexp(b, `Pools: +unknown; the master serves no status`, b.run("status", silent))
+		require.Regexp(b, `Waiting: +Application is`, b.run("status", queued))
+
+		var status struct {
+			State  yarn.State
+			Master allocator.Status
+		}
+		require.NoError(b, json.Unmarshal([]byte(b.run("status", serving, "-json")), &status))
+		require.Equal(b, yarn.StateRunning, status.State)
+		require.Equal(b, allocator.NoEligibleNode, status.Master.Pools[1].Wait.Reason)
+	})
+}
+
+func TestLogsIncludeAWorkerThatHasEnded(t *testing.T) {
+	onCluster(t, func(b bench) {
+		id := b.submit("serving")
+		time.Sleep(time.Minute)
+		worker := b.cluster.Containers()[1].ID.String()
+		require.Regexp(b, "==> "+worker+" on plain:\\d+: stderr <==\ndisk on fire\n", b.run("logs", id))
+
+		var output logsOutput
+		require.NoError(b, json.Unmarshal([]byte(b.run("-json", "logs", worker, "-file", "stderr", "-tail=5")), &output))
+		require.Len(b, output.Logs, 1)
+		require.Equal(b, "fire\n", output.Logs[0].Text)
+
+		b.run("kill", id)
+		_, err := b.try("logs", id)
+		require.ErrorContains(b, err, "has ended")
+	})
+}
+
+func TestListPriorityAndKill(t *testing.T) {
+	onCluster(t, func(b bench) {
+		both, one := b.submit("evil\x1b[2J\tname", "a", "b"), b.submit("other", "a")
+		out := b.run("list", "-tags", "A, b")
+		require.Contains(b, out, both+"  evil [2J name")
+		require.NotContains(b, out, one)
+		require.Contains(b, b.run("list", "-any-tags", "a,b"), one)
+		require.Equal(b, "[]\n", b.run("list", "-json", "-tags", "c"))
+
+		require.Contains(b, b.run("priority", one, "99"), "has priority 10, not 99")
+		require.JSONEq(b, `{"id":"`+one+`","priority":-1}`, b.run("priority", "-json", one, "-1"))
+
+		_, err := b.try("kill", "-tags", "")
+		require.ErrorContains(b, err, "every application")
+		require.Equal(b, "killed "+both+"\n", b.run("kill", "-tags", "a,b"))
+		require.Contains(b, b.run("kill", both), "already ended as KILLED")
+		require.NotContains(b, b.run("list", "-states", "killed"), one)
+	})
+}
+
+func TestNodesShowRacksPartitionsAndTaints(t *testing.T) {
+	onCluster(t, func(b bench) {
+		require.Regexp(b, `spot:\d+ +RUNNING +/b +cheap +0 +0/8192 +0/8 +- +spot=true:NoSchedule +zone=east\n`, b.run("nodes"))
+	})
+}
+
+func TestMistakesOnTheCommandLineAreUsageErrors(t *testing.T) {
+	onCluster(t, func(b bench) {
+		for _, line := range []string{"", "lsit", "list extra", "list -tag a", "list -tags", "status", "kill", "kill x -tags a", "priority x high"} {
+			_, err := b.try(strings.Fields(line)...)
+			require.True(b, errors.As(err, new(usageError)), "%q gave %v", line, err)
+		}
+	})
+}

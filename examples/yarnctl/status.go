@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spindle-yarn/spindle/allocator"
+	"github.com/spindle-yarn/spindle/yarn"
+)
+
+// maxStatus is several times the status of a master with 10,000 containers.
+const maxStatus = 32 << 20
+
+func (c *ctl) status(*flag.FlagSet) action {
+	return func(ctx context.Context, args []string) error {
+		app, err := c.attach(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		r, err := app.Report(ctx)
+		if err != nil {
+			return err
+		}
+		summary := summarise(r)
+		master, err := c.masterStatus(ctx, r)
+		if err != nil {
+			summary.add("Pools:", "unknown; "+err.Error())
+		}
+		return c.print(struct {
+			yarn.Report
+			Master *allocator.Status `json:"master,omitempty"`
+		}{r, master}, append([]table{summary}, masterTables(master)...)...)
+	}
+}
+
+func summarise(r yarn.Report) (t table) {
+	row := func(label, value string) {
+		if value != "" {
+			t.add(label+":", value)
+		}
+	}
+	row("Application", r.ID.String())
+	row("Name", r.Name)
+	row("User", r.User)
+	row("Queue", r.Queue)
+	row("Priority", strconv.Itoa(r.Priority))
+	row("Tags", strings.Join(r.Tags, ","))
+	row("State", state(r))
+	row("Progress", percent(r.Progress))
+	row("Started", when(r.Started))
+	row("Finished", when(r.Finished))
+	if r.Containers > 0 {
+		row("Containers", fmt.Sprintf("%d (%s)", r.Containers, r.Used))
+	}
+	if r.MasterHost != "" {
+		row("Master", fmt.Sprintf("%s, attempt %d", r.MasterHost, r.Attempt.Sequence))
+	}
+	row("Page", r.TrackingURL)
+	label := "Diagnostics:"
+	if r.State == yarn.StateAccepted {
+		label = "Waiting:"
+	}
+	for line := range strings.Lines(r.Diagnostics) {
+		if line = strings.TrimSpace(line); line != "" {
+			t.add(label, line)
+			label = " "
+		}
+	}
+	return t
+}
+
+// masterStatus reads what allocator.StatusPage serves. It is nil unless the application runs.
+func (c *ctl) masterStatus(ctx context.Context, r yarn.Report) (*allocator.Status, error) {
+	if r.State != yarn.StateRunning {
+		return nil, nil
+	}
+	notServed := errors.New("the master serves no status")
+	address, err := url.JoinPath(r.TrackingURL, "status.json")
+	if err != nil || r.TrackingURL == "" {
+		return nil, notServed
+	}
+	if !strings.Contains(address, "://") { // an unmanaged master's is not proxied, and is as it registered it
+		address = "http://" + address
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.web.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%w (%s)", notServed, response.Status)
+	}
+	var status allocator.Status
+	if json.NewDecoder(io.LimitReader(response.Body, maxStatus)).Decode(&status) != nil || status.Attempt.Application != r.ID {
+		return nil, notServed
+	}
+	return &status, nil
+}
+
+func masterTables(s *allocator.Status) []table {
+	if s == nil {
+		return nil
+	}
+	pools := table{{"POOL", "WANTED", "PENDING", "STARTING", "RUNNING", "LOCAL", "WAITING"}}
+	exits := table{{"FAILED", "POOL", "HOST", "TIME", "HOW"}}
+	excluded := table{{"EXCLUDED", "UNTIL", "WHY"}}
+	for _, p := range s.Pools {
+		pending := p.Pending.Strict + p.Pending.Relaxed + p.Pending.AnyHost + p.Pending.Overdue
+		pools.add(p.Name, strconv.Itoa(p.Wanted), strconv.Itoa(pending), strconv.Itoa(p.Starting), strconv.Itoa(p.Running), percent(p.LocalShare), p.Wait.String())
+		for _, w := range p.RecentExits {
+			if w.Exit.Cause != allocator.Succeeded && w.Exit.Cause != allocator.Stopped {
+				exits.add(w.Container.ID.String(), p.Name, w.Container.Host, when(w.Exit.Time.Local()), w.Exit.String())
+			}
+		}
+	}
+	for _, e := range s.Excluded {
+		excluded.add(e.Host, when(e.Until.Local()), e.Detail)
+	}
+	return slices.DeleteFunc([]table{pools, exits, excluded}, func(t table) bool { return len(t) == 1 })
+}
