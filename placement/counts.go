@@ -15,11 +15,12 @@ func planByCounts(s State) layout {
 	left = max(left, 0)
 	leftOverHeld := left
 	l.gainOverHeld = func(h int32) int { return min(k, leftOverHeld, uncovered(h, 0)) }
-	l.gainOverPlan = func(h int32) int { return min(k, left, uncovered(h, l.planned[h])) }
+	l.gainOverPlan = func(h int32, containers int) int { return min(containers*k, left, uncovered(h, l.planned[h])) }
+	gainOfOne := func(h int32) int { return l.gainOverPlan(h, 1) }
 
-	hosts := newRanking(len(s.Hosts), l.gainOverPlan, func(i int32) (rank, bool) {
+	hosts := newRanking(len(s.Hosts), gainOfOne, func(i int32) (rank, bool) {
 		h, planned := s.Hosts[i], l.planned[i]
-		gain := l.gainOverPlan(i)
+		gain := gainOfOne(i)
 		if gain == 0 || planned >= s.room(h) {
 			return rank{}, false
 		}

@@ -1,18 +1,37 @@
 package placement
 
-// margins measures what one container more or less on a host does to a maximum matching.
+import "math"
+
+// margins measures what containers more or less on a host do to a maximum matching.
 //
-// Finding that the answer is below a full container means searching everything that the host can reach. But then the
-// hosts reached compete for the same tasks, and the answer bounds theirs too, which spares most further searches.
+// Finding that a host can gain only so much means searching everything that it can reach. But then the hosts reached
+// compete for the same tasks, and the answer bounds theirs too, which spares most further searches. Losses are alike.
 type margins struct {
 	*matching
-	k       int   // slots in a container
-	maxGain []int // by host; holds for as long as containers are only added
-	minLoss []int // by host; holds for as long as containers are only removed
+	k       int    // slots in a container
+	maxGain bounds // holds for as long as containers are only added
+	minLoss bounds // holds for as long as containers are only removed
 }
 
+// bounds are a number for some hosts. They can all be forgotten in one step.
+type bounds struct {
+	byHost []struct{ value, era int }
+	era    int
+}
+
+func newBounds(hosts int) bounds { return bounds{make([]struct{ value, era int }, hosts), 1} }
+
+func (b *bounds) get(h int32, otherwise int) int {
+	if b.byHost[h].era != b.era {
+		return otherwise
+	}
+	return b.byHost[h].value
+}
+
+func (b *bounds) set(h int32, value int) { b.byHost[h].value, b.byHost[h].era = value, b.era }
+
 func newMargins(g *graph, hosts, k int) *margins {
-	return &margins{matching: newMatching(g, hosts), k: k, maxGain: make([]int, hosts), minLoss: make([]int, hosts)}
+	return &margins{matching: newMatching(g, hosts), k: k, maxGain: newBounds(hosts), minLoss: newBounds(hosts)}
 }
 
 // setContainers changes the containers on a host. The matching has to settle afterwards.
@@ -23,26 +42,27 @@ func (m *margins) setContainers(h int32, n int) {
 	}
 }
 
-// forgetGains drops the bounds on gains, as it must once a container has gone or a task has come.
-func (m *margins) forgetGains() {
-	m.epoch++
-	for h := range m.maxGain {
-		m.maxGain[h] = m.k
-	}
+// settle makes the matching a maximum one after any change, and so knows no bounds.
+func (m *margins) settle() {
+	m.matching.settle()
+	m.maxGain.era++
+	m.minLoss.era++
 }
 
-// gainBound is at least the host's gain, and costs no search.
-func (m *margins) gainBound(h int32) int {
+// gainBound is at least what that many more slots on the host would gain, and costs no search.
+func (m *margins) gainBound(h int32, slots int) int {
 	host := &m.hosts[h]
 	if host.load < host.slots {
 		return 0
 	}
-	return min(m.maxGain[h], m.free, len(host.edges)-host.load)
+	return min(slots, m.maxGain.get(h, slots), m.free, len(host.edges)-host.load)
 }
 
 // gain is the number of tasks that one more container on the host would add to the matching.
-func (m *margins) gain(h int32) int {
-	bound := m.gainBound(h)
+func (m *margins) gain(h int32) int { return m.gainOf(h, 1) }
+
+func (m *margins) gainOf(h int32, containers int) int {
+	bound := m.gainBound(h, containers*m.k)
 	if m.hosts[h].free >= bound {
 		return bound
 	}
@@ -51,12 +71,7 @@ func (m *margins) gain(h int32) int {
 	failed := m.fill(h)
 	gain := m.hosts[h].load - before
 	if failed {
-		for _, other := range m.queue {
-			m.maxGain[other] = min(m.maxGain[other], gain)
-		}
-		if gain == 0 {
-			m.bury()
-		}
+		m.boundGains(gain)
 	}
 	// Giving up any of the host's tasks leaves a maximum matching again, so the paths need no undoing. Nor does it
 	// bring a free task within reach of a buried host, whose gain is zero whichever maximum matching we hold.
@@ -65,19 +80,27 @@ func (m *margins) gain(h int32) int {
 	return gain
 }
 
+// boundGains records that no host which the failed search reached can gain more than this.
+func (m *margins) boundGains(gain int) {
+	for _, h := range m.queue {
+		m.maxGain.set(h, min(gain, m.maxGain.get(h, math.MaxInt)))
+	}
+	if gain == 0 {
+		m.bury()
+	}
+}
+
 // addContainer puts one more container on the host.
 func (m *margins) addContainer(h int32) {
+	m.minLoss.era++
 	m.resize(h, m.k)
 	if m.fill(h) {
-		m.bury()
-		for _, other := range m.queue {
-			m.maxGain[other] = 0
-		}
+		m.boundGains(0)
 	}
 }
 
 // lossBound is at most the host's loss, and costs no search.
-func (m *margins) lossBound(h int32) int { return max(m.minLoss[h], m.k-m.spare) }
+func (m *margins) lossBound(h int32) int { return max(m.minLoss.get(h, 0), m.k-m.spare) }
 
 // loss is the number of tasks that the matching would lose with one container fewer on the host.
 func (m *margins) loss(h int32) int {
@@ -89,7 +112,7 @@ func (m *margins) loss(h int32) int {
 	loss := max(0, m.hosts[h].load-m.hosts[h].slots)
 	if failed {
 		for _, other := range m.queue {
-			m.minLoss[other] = max(m.minLoss[other], loss)
+			m.minLoss.set(other, max(loss, m.minLoss.get(other, 0)))
 		}
 	}
 	m.resize(h, m.k)
@@ -101,5 +124,6 @@ func (m *margins) removeContainer(h int32) {
 	m.resize(h, -m.k)
 	m.shed(h)
 	m.evict(h)
+	m.maxGain.era++
 	m.epoch++
 }

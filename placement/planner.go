@@ -108,8 +108,7 @@ func (p *planner) plan(s State) layout {
 	} else if _, loss, ok := p.losers().best(); ok {
 		l.cut = -loss
 	}
-	p.all.forgetGains()
-	l.gainOverPlan = p.all.gain
+	l.gainOverPlan = p.all.gainOf
 	ready := false
 	l.gainOverHeld = func(h int32) int {
 		if !ready {
@@ -151,7 +150,6 @@ func (p *planner) matchHeld() {
 		p.held.setContainers(int32(i), h.held)
 	}
 	p.held.settle()
-	p.held.forgetGains()
 }
 
 // grow adds the container of highest gain until the need is met or none gains anything.
@@ -223,10 +221,9 @@ func (p *planner) remove(h int32) {
 // up, so that they need not move; then to the one with the fewest containers, since a node grants only so many at a
 // time; then to the one with the most tasks.
 func (p *planner) gainers() *ranking {
-	p.all.forgetGains()
 	return newRanking(len(p.hosts), p.all.gain, func(h int32) (rank, bool) {
 		host := p.hosts[h]
-		r := rank{p.all.gainBound(h), min(1, max(0, host.pending-host.planned)), -host.held - host.planned, len(p.all.hosts[h].edges)}
+		r := rank{p.all.gainBound(h, p.k), min(1, max(0, host.pending-host.planned)), -host.held - host.planned, len(p.all.hosts[h].edges)}
 		return r, host.planned < host.room && r[0] > 0
 	})
 }
@@ -234,7 +231,6 @@ func (p *planner) gainers() *ranking {
 // losers ranks the planned containers by their loss, negated so that the least comes first. Ties go the other way
 // from those of gainers.
 func (p *planner) losers() *ranking {
-	clear(p.all.minLoss)
 	return newRanking(len(p.hosts), func(h int32) int { return -p.all.loss(h) }, func(h int32) (rank, bool) {
 		host := p.hosts[h]
 		r := rank{-p.all.lossBound(h), min(1, max(0, host.planned-host.pending)), host.held + host.planned, -len(p.all.hosts[h].edges)}

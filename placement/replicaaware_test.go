@@ -2,7 +2,6 @@ package placement_test
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -106,12 +105,13 @@ func planned(t *testing.T, s placement.State) placement.Ask {
 // checkAgainstBruteForce returns the tasks that the plan adds to the matching, and the most that any plan could.
 func checkAgainstBruteForce(t *testing.T, s placement.State, ask placement.Ask) (got, best int) {
 	t.Helper()
-	extra := maps.Clone(ask.Hosts)
+	extra := placement.PlannedContainers(s)
 	base, with, containers := covered(s, nil), covered(s, extra), 0
 	leastLoss, bestGain := s.Slots, 0
 	for _, h := range s.Hosts {
 		n := extra[h.Name]
 		containers += n
+		require.GreaterOrEqual(t, ask.Hosts[h.Name], n)
 		require.True(t, h.Room == 0 || n <= h.Room, "%+v", s)
 		if hasRoom(h, extra) {
 			extra[h.Name] = n + 1
@@ -204,9 +204,9 @@ func TestRequestOnHostThatTurnsOutFullKeepsItsTurn(t *testing.T) {
 func TestOnlyContainersThatTasksNeedWaitForFullHosts(t *testing.T) {
 	s := withTasks(5, 2, []string{"h1"}, []string{"h1"}, []string{"h1"})
 	s.Hosts[0].Full = true
-	require.Equal(t, placement.Ask{Count: 2, Hosts: hosts{"h1": 1}, Strict: true}, planned(t, s))
+	require.Equal(t, placement.Ask{Count: 2, Hosts: hosts{"h1": 2}, Strict: true}, planned(t, s))
 	s.Tasks = nil
-	require.Equal(t, placement.Ask{Count: 2, Hosts: hosts{"h1": 1}, Strict: true}, planned(t, s), "by counts")
+	require.Equal(t, placement.Ask{Count: 2, Hosts: hosts{"h1": 2}, Strict: true}, planned(t, s), "by counts")
 }
 
 func TestWideningListsEveryHostThatWouldHelp(t *testing.T) {
@@ -215,6 +215,16 @@ func TestWideningListsEveryHostThatWouldHelp(t *testing.T) {
 	require.Equal(t, hosts{"h1": 1}, planned(t, s).Hosts)
 	s.Widen = true
 	require.Equal(t, placement.Ask{Count: 1, Hosts: hosts{"h1": 1, "h2": 1, "h3": 1}, Strict: true}, planned(t, s))
+}
+
+func TestDenseInputLeavesTheChoiceOfHostToYARN(t *testing.T) {
+	s := withTasks(3, 1, slices.Repeat([][]string{{"h1", "h2"}, {"h3", "h4"}}, 20)...)
+	s.Hosts[2].Room, s.Hosts[3].Full = 2, true
+	ask := planned(t, s)
+	require.Equal(t, 3, ask.Count)
+	require.Equal(t, 3, ask.Hosts["h1"])
+	require.Equal(t, 3, ask.Hosts["h2"])
+	require.NotContains(t, ask.Hosts, "h4", "a full host is not reserved while others would do")
 }
 
 func TestCapPerHostLeavesTheRestForAnyHost(t *testing.T) {

@@ -20,6 +20,8 @@ const DefaultDeadline = 6 * time.Second
 const (
 	// answerTime is how long a host with room takes to answer a request: one node heartbeat and two of the master's.
 	answerTime = 1400 * time.Millisecond
+	// firstAnswerDelay is added for a pool that was asking for nothing: the FairScheduler looks at demand that often.
+	firstAnswerDelay = 500 * time.Millisecond
 	// fullFor is how long a host that did not answer counts as full.
 	fullFor = 30 * time.Second
 	// planGrace is how long a changed need waits for the strategy before it is met without one.

@@ -161,6 +161,9 @@ func (t *hostTable) drop(name string) {
 
 // watch starts the wait for an answer on each host that has gained a strict row, and ends it on those that have none.
 func (t *hostTable) watch(rows map[string]int, now time.Duration) {
+	if !slices.ContainsFunc(t.usable, func(h *host) bool { return h.asked }) {
+		now += firstAnswerDelay
+	}
 	for _, h := range t.usable {
 		asked := rows[h.name] > 0
 		if asked && !h.asked {

@@ -72,8 +72,7 @@ func (b *Book) wantedHosts(k *key) map[string]int {
 	if k.kind >= anywhere {
 		for _, h := range b.hosts.usable {
 			if !h.avoid || k.kind == overdue {
-				// A row above the total does no harm, and lowering them all after each grant would be costly.
-				want(h.name, max(k.count, k.sent.hosts[h.name].count))
+				want(h.name, k.count)
 			}
 		}
 	}
@@ -123,7 +122,8 @@ func (b *Book) differences(k *key, hosts map[string]int, fenced bool) []write {
 	for name, n := range hosts {
 		rack := b.hosts.rackOf(name)
 		racks[rack] = min(racks[rack]+n, k.count)
-		if t.hosts[name] != (hostRow{n, rack}) {
+		// Rows at or above the total all mean the same, and lowering them after each grant would be costly.
+		if row := t.hosts[name]; min(row.count, k.count) != min(n, k.count) || row.rack != rack {
 			hostRows = append(hostRows, write{Row{t.id, name, n, true}, rack})
 		}
 	}

@@ -126,7 +126,7 @@ func TestFallingTargetTakesStaleThenAnyHostThenLocal(t *testing.T) {
 	r.target = 3
 	require.Equal(t, []string{"strict h2=0", "strict *=2!", "any *=1"}, r.round())
 	r.target = 1
-	require.Equal(t, []string{"strict h1=1", "strict *=1!", "any *=0"}, r.round())
+	require.Equal(t, []string{"strict *=1!", "any *=0"}, r.round())
 	require.Equal(t, []Cancelled{
 		{placement.Stale, placement.TargetFell, 2}, {placement.AnyHost, placement.TargetFell, 2}, {placement.Local, placement.TargetFell, 1},
 	}, r.summary().Cancelled)

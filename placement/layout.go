@@ -1,0 +1,96 @@
+package placement
+
+// A layout is containers planned on hosts with room, and a way to value further ones.
+type layout struct {
+	planned []int // by host
+	total   int
+	// cut is the least that a planned container is worth, or 1 if the plan is short of the need.
+	cut int
+	// blocked is the number of further containers that the tasks left over could use, if their hosts had room.
+	blocked int
+	// gainOverHeld gives the tasks that a container on the host would add to those of the held containers.
+	gainOverHeld func(h int32) int
+	// gainOverPlan gives the tasks that so many containers would add to those of the held and planned ones.
+	gainOverPlan func(h int32, containers int) int
+}
+
+const (
+	// beyondRoom is the most containers to ask of a host beyond its room.
+	beyondRoom = 8
+	// fewHosts is how many hosts are enough for the first of their heartbeats to come very soon.
+	fewHosts = 32
+)
+
+// ask turns the layout into a table. Besides the planned containers it lists others that would do as well, and leaves
+// the choice to whichever node heartbeats first.
+func (l layout) ask(s State) Ask {
+	ask := Ask{Count: min(s.Need, l.total+l.blocked), Strict: true}
+	if ask.Count <= 0 {
+		return Ask{}
+	}
+	ask.Hosts = make(map[string]int, min(ask.Count, len(s.Hosts)))
+	listings := 0
+	for _, h := range s.Hosts {
+		listings += h.Tasks
+	}
+	list := func(i int, n int) {
+		h := s.Hosts[i]
+		if n >= s.room(h) {
+			// Slots may free up faster than we hear of it, and a rival takes what a row does not cover.
+			gain := l.gainOverPlan(int32(i), beyondRoom)
+			n = max(n, l.planned[i]+(gain+s.slots()-l.cut)/s.slots())
+		}
+		ask.Hosts[h.Name] = min(n, s.allowed(h), ask.Count)
+	}
+	var optional []int
+	for i, h := range s.Hosts {
+		if h.Tasks == 0 || s.allowed(h) == 0 {
+			continue
+		}
+		switch share := s.ownShare(h, listings); {
+		case l.planned[i] > 0 || share > 0 && s.pendingOn(h.Name) > 0:
+			list(i, max(l.planned[i], share))
+		case l.worthSpareRow(s, int32(i)):
+			list(i, max(1, share))
+		case share > 0:
+			optional = append(optional, i)
+		}
+	}
+	for _, i := range optional {
+		if len(ask.Hosts) >= 2*ask.Count+fewHosts {
+			break
+		}
+		list(i, s.ownShare(s.Hosts[i], listings))
+	}
+	return ask
+}
+
+// ownShare is the number of further containers that a host with plenty of tasks can take whatever the others get. Split
+// each task evenly among its hosts: while no host has more slots than its part, every slot has a local task. On dense
+// input these shares add up to more than the need, which is why it does not wait for particular hosts.
+func (s State) ownShare(h Host, listings int) int {
+	const plenty = 2
+	share := h.Tasks * s.TotalTasks / listings / s.slots()
+	if share < plenty {
+		return 0
+	}
+	return max(0, min(share-h.Held, s.room(h)))
+}
+
+// worthSpareRow reports whether to list a host that has no planned container.
+func (l layout) worthSpareRow(s State, i int32) bool {
+	h := s.Hosts[i]
+	switch {
+	case s.Widen:
+		return l.gainOverHeld(i) > 0
+	case !h.Full:
+		return false
+	case s.pendingOn(h.Name) > 0:
+		// It may free a slot at any time, and the request keeps its turn.
+		return l.gainOverHeld(i) >= l.cut
+	default:
+		// A new request reserves a full host against other tenants, so it must beat a planned container or add one.
+		gain := l.gainOverPlan(i, 1)
+		return gain > l.cut || gain > 0 && l.total < s.Need
+	}
+}
