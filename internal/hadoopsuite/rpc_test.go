@@ -86,7 +86,9 @@ func TestRPCTokenLogin(t *testing.T) {
 		Call(t.Context(), "getDelegationToken", &yarnpb.GetDelegationTokenRequest{Renewer: proto.String("bob")}, &issued))
 	good := token.FromProto(issued.GetToken())
 	require.Equal(t, "bob", good.Owner())
-	try := func(login rpc.Login) error { return rawListNodes(t, rawClient(t, c, "8032", rpc.ClientProtocol, login)) }
+	try := func(login rpc.Login) error {
+		return rawListNodes(t, rawClient(t, c, "8032", rpc.ClientProtocol, login))
+	}
 
 	require.NoError(t, try(rpc.Login{Token: &good, User: "not named in the context"}))
 	wrong, unknown := good, good
@@ -109,11 +111,11 @@ func TestTokenFilesOfBothVersionsPassThroughHadoop(t *testing.T) {
 	v1, err := want.MarshalV1()
 	require.NoError(t, err)
 	for format, file := range map[string][]byte{"protobuf": want.Marshal(), "java": v1} { // each is rewritten as the other
-		from, to := filepath.Join(t.TempDir(), "from"), filepath.Join(t.TempDir(), "to")
-		require.NoError(t, os.WriteFile(from, file, 0o600))
-		_, err := c.Java(t.Context(), "org.apache.hadoop.security.token.DtUtilShell", "append", "-format", format, from, to)
+		path := filepath.Join(t.TempDir(), "tokens")
+		require.NoError(t, os.WriteFile(path, file, 0o600))
+		_, err := c.Java(t.Context(), "org.apache.hadoop.security.token.DtUtilShell", "append", "-format", format, path)
 		require.NoError(t, err)
-		rewritten, err := os.ReadFile(to)
+		rewritten, err := os.ReadFile(path)
 		require.NoError(t, err)
 		require.NotEqual(t, file[4], rewritten[4], "the version")
 		got, err := token.Parse(rewritten)

@@ -75,7 +75,7 @@ func (c *Client) logIn(k keys) (ticket, error) {
 	if err != nil {
 		return ticket{}, err
 	}
-	if config.LibDefaults.DefaultTktEnctypeIDs = k.usable(config.LibDefaults.DefaultTktEnctypeIDs); len(config.LibDefaults.DefaultTktEnctypeIDs) == 0 {
+	if !k.prefer(config.LibDefaults.DefaultTktEnctypeIDs) {
 		return ticket{}, fmt.Errorf("the keytab %s has no AES key for %q that krb5.conf permits; get a new keytab", c.keytab, k.owner)
 	}
 	request, err := messages.NewASReqForTGT(realm, config, k.owner.parts())
@@ -126,7 +126,7 @@ func explain(err error, realm string) error {
 		}
 	}
 	if strings.Contains(text, "Networking_Error") {
-		return fmt.Errorf("%w for realm %s; check the network and the kdc lines of krb5.conf (%s)", ErrKDCUnreachable, realm, text[strings.LastIndex(text, ": ")+2:])
+		return fmt.Errorf("%w for realm %s; check the network and the kdc lines of krb5.conf (%s)", ErrKDCUnreachable, realm, strings.TrimSuffix(text[strings.LastIndex(text, ": ")+2:], ")"))
 	}
 	return err
 }

@@ -47,10 +47,13 @@ func loadKeytab(name string, want Principal) (keys, error) {
 	return k, nil
 }
 
-// usable returns those of enctypes for which there is a key. A KDC picks from our list without knowing which we have.
-func (k keys) usable(enctypes []int32) []int32 {
-	return slices.DeleteFunc(enctypes, func(enctype int32) bool {
+// prefer moves those of enctypes for which there is a key to the front, and reports whether there are any. A KDC
+// encrypts its reply with the first for which it has a key. It may need the others for the session key.
+func (k keys) prefer(enctypes []int32) bool {
+	has := func(enctype int32) bool {
 		_, _, err := k.table.GetEncryptionKey(k.owner.parts(), k.owner.Realm, 0, enctype)
-		return err != nil
-	})
+		return err == nil
+	}
+	sort.SliceStable(enctypes, func(i, j int) bool { return has(enctypes[i]) && !has(enctypes[j]) })
+	return slices.ContainsFunc(enctypes, has)
 }
