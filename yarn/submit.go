@@ -69,7 +69,7 @@ func (c *Client) prepare(a Application) (s submission, err error) {
 	if s.context, err = a.submissionContext(config); err != nil {
 		return s, err
 	}
-	if err := a.checkCredentials(); err != nil {
+	if err := a.checkCredentials(c.session.inner().Security()); err != nil {
 		return s, err
 	}
 	master := a.Master

@@ -65,7 +65,12 @@ func (t Token) Password() []byte { return t.inner.Password.Bytes() }
 func (t Token) Format(f fmt.State, verb rune) { t.inner.Format(f, verb) }
 
 // checkCredentials refuses what would fail only after the submission.
-func (a Application) checkCredentials() error {
+func (a Application) checkCredentials(site session.Security) error {
+	// The ResourceManager gives the master's token to a caller whose full name is
+	// the owner's short one, which after a Kerberos login is nobody.
+	if site.Kerberos && (a.Unmanaged || a.Template.GetUnmanagedAm()) {
+		return errors.New("a cluster with Kerberos never hands an unmanaged master its token; let YARN start the master")
+	}
 	for i, t := range a.Tokens {
 		if t.Kind() == "" || t.Service() == "" {
 			return errors.New("each of the application's Tokens needs a kind and a service; an issuer leaves the service for you to fill in")

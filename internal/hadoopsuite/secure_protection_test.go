@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,22 +20,33 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/spindle-yarn/spindle/internal/hadooptest"
+	"github.com/spindle-yarn/spindle/internal/manifest"
 	"github.com/spindle-yarn/spindle/internal/sasl"
 	"github.com/spindle-yarn/spindle/yarn"
 	"github.com/spindle-yarn/spindle/yarnpb"
 )
 
-// startUnmanaged submits an application whose master is the test, and returns that master's session.
-func (u *secureUser) startUnmanaged(t *testing.T, a yarn.Application) (*yarn.App, *yarn.Session) {
+// becomeMaster submits an application whose master only copies out what YARN gave it, and returns a user who has
+// that and no ticket.
+func (u *secureUser) becomeMaster(t *testing.T, c *hadooptest.Cluster, a yarn.Application) (*yarn.App, *secureUser) {
 	t.Helper()
-	a.Unmanaged = true
+	dir := t.TempDir()
+	a.Resources, a.Master = yarn.Resources{MemoryMB: 256}, yarn.Process{Env: map[string]string{"OUT": dir}, Script: `
+		cp "$HADOOP_TOKEN_FILE_LOCATION" "$OUT/tokens"
+		printf '%s\n%s' "$CONTAINER_ID" "$SPINDLE_MANIFEST" >"$OUT/part" && mv "$OUT/part" "$OUT/env"
+		exec sleep 300`}
 	app, err := u.Submit(t.Context(), a)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, app.Discard()) })
-	master, err := app.MasterSession(t.Context())
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, master.Close()) })
-	return app, master
+	var env []byte
+	hadooptest.Eventually(t, "the master starts", func() bool {
+		env, err = os.ReadFile(filepath.Join(dir, "env"))
+		return err == nil
+	})
+	container, passed, _ := strings.Cut(string(env), "\n")
+	return app, secureSetup{env: map[string]string{
+		"CONTAINER_ID": container, manifest.Variable: passed, "HADOOP_TOKEN_FILE_LOCATION": filepath.Join(dir, "tokens"), "KRB5CCNAME": "/absent",
+	}}.user(t, c)
 }
 
 // runOneContainer logs in to the scheduler and to a node with their tokens, and waits for command to succeed.
@@ -71,6 +83,7 @@ func runOneContainer(t *testing.T, master *yarn.Session, command ...string) {
 func withTokensOnly(t *testing.T, master *yarn.Session) map[string]string {
 	launch, err := master.LaunchContext(yarn.Process{Command: []string{"true"}})
 	require.NoError(t, err)
+	require.NotContains(t, string(launch.GetTokens()), "YARN_AM_RM_TOKEN")
 	file := filepath.Join(t.TempDir(), "tokens")
 	require.NoError(t, os.WriteFile(file, launch.GetTokens(), 0o600))
 	return map[string]string{"HADOOP_TOKEN_FILE_LOCATION": file, "KRB5CCNAME": file + ".absent"}
@@ -84,24 +97,23 @@ func TestSecureSocketsShowNothingUnderPrivacy(t *testing.T) {
 		t.Run(level, func(t *testing.T) {
 			u, name, argument := secureSetup{config: protectedBy(level)}.user(t, c), rand.Text(), rand.Text()
 			path, text := u.roundTrip(t)
-			app, master := u.startUnmanaged(t, yarn.Application{Name: name})
-			runOneContainer(t, master, "echo", argument)
+			app, master := u.becomeMaster(t, c, yarn.Application{Name: name})
 			require.Equal(t, hadooptest.User, c.Application(t, app.ID().String()).User)
-			secrets := map[string]string{"path": path, "content": text, "name": name, "argument": argument, "method": "allocate"}
-			require.Len(t, master.Tokens(), 2)
-			for _, held := range master.Tokens() {
+			secrets := map[string]string{"path": path, "content": text, "name": name, "command": "sleep 300"}
+			require.Len(t, master.session.Tokens(), 2)
+			for _, held := range master.session.Tokens() {
 				secrets[held.Kind()] = string(held.Password())
 			}
 			for what, secret := range secrets {
 				assert.Equal(t, level != "privacy", u.wire.shows(secret), "with Kerberos, the %s shows", what)
 			}
 
-			worker := secureSetup{protectedBy(level), withTokensOnly(t, master)}.user(t, c)
-			path, text = worker.roundTrip(t)
-			_, err := worker.Attach(t.Context(), app.ID())
+			path, text = master.roundTrip(t)
+			runOneContainer(t, master.session, "echo", argument)
+			_, err := master.Attach(t.Context(), app.ID())
 			require.NoError(t, err)
-			for what, secret := range map[string]string{"path": path, "content": text, "name": name} {
-				assert.Equal(t, level != "privacy", worker.wire.shows(secret), "with tokens, the %s shows", what)
+			for what, secret := range map[string]string{"path": path, "content": text, "name": name, "argument": argument, "method": "allocate"} {
+				assert.Equal(t, level != "privacy", master.wire.shows(secret), "with tokens, the %s shows", what)
 			}
 		})
 	}
@@ -109,8 +121,8 @@ func TestSecureSocketsShowNothingUnderPrivacy(t *testing.T) {
 
 func TestSecureRepliesThatWereChangedOrReplayedAreRefused(t *testing.T) {
 	c := secureCluster(t)
-	_, master := secureSetup{}.user(t, c).startUnmanaged(t, yarn.Application{Name: t.Name()})
-	for mechanism, env := range map[string]map[string]string{"GSSAPI": nil, "DIGEST-MD5": withTokensOnly(t, master)} {
+	_, master := secureSetup{}.user(t, c).becomeMaster(t, c, yarn.Application{Name: t.Name()})
+	for mechanism, env := range map[string]map[string]string{"GSSAPI": nil, "DIGEST-MD5": withTokensOnly(t, master.session)} {
 		for _, level := range []string{"integrity", "privacy"} {
 			for _, replay := range []bool{false, true} {
 				t.Run(fmt.Sprintf("%s/%s/replay=%t", mechanism, level, replay), func(t *testing.T) {
@@ -147,27 +159,27 @@ func TestSecureRepliesThatWereChangedOrReplayedAreRefused(t *testing.T) {
 func TestSecureSubmissionsHaveTokensOfTheirOwn(t *testing.T) {
 	c := secureCluster(t)
 	u, other := secureSetup{}.user(t, c), yarn.NewToken("OTHER_KIND", "other:1", []byte("id"), []byte("password"))
-	first, master := u.startUnmanaged(t, yarn.Application{Name: t.Name(), Tokens: []yarn.Token{other}})
-	_, second := u.startUnmanaged(t, yarn.Application{Name: t.Name()})
+	first, master := u.becomeMaster(t, c, yarn.Application{Name: t.Name(), Tokens: []yarn.Token{other}})
+	_, second := u.becomeMaster(t, c, yarn.Application{Name: t.Name()})
 	require.ElementsMatch(t, []string{
 		`HDFS_DELEGATION_TOKEN token for "ha-hdfs:` + hadooptest.Nameservice + `"`,
 		fmt.Sprintf(`RM_DELEGATION_TOKEN token for "%s:8032,%s:8032"`, c.MasterHost(1), c.MasterHost(2)),
 		`OTHER_KIND token for "other:1"`,
 	}, func() (printed []string) {
-		for _, held := range master.Tokens() {
+		for _, held := range master.session.Tokens() {
 			printed = append(printed, fmt.Sprint(held))
 		}
 		return printed
 	}())
 
 	// An application submitted on inherited tokens must not take them with it when it ends.
-	heir := secureSetup{env: withTokensOnly(t, second)}.user(t, c)
-	child, _ := heir.startUnmanaged(t, yarn.Application{Name: t.Name()})
+	heir := secureSetup{env: withTokensOnly(t, second.session)}.user(t, c)
+	child, _ := heir.becomeMaster(t, c, yarn.Application{Name: t.Name()})
 	require.Equal(t, hadooptest.User, c.Application(t, child.ID().String()).User)
 	require.NoError(t, child.Kill(t.Context()))
 
 	// Only the right renewer can cancel, so this also proves that the ResourceManager could renew.
-	worker := secureSetup{env: withTokensOnly(t, master)}.user(t, c)
+	worker := secureSetup{env: withTokensOnly(t, master.session)}.user(t, c)
 	require.NoError(t, first.Kill(t.Context()))
 	hadooptest.Eventually(t, "both tokens are cancelled", func() bool {
 		worker.wire.cut()

@@ -26,11 +26,11 @@ func TestSecureClusterWithoutHA(t *testing.T) {
 	t.Run("tokens name addresses", func(t *testing.T) {
 		u, file := secureSetup{}.user(t, c), filepath.Join(t.TempDir(), "staged")
 		require.NoError(t, os.WriteFile(file, []byte("text"), 0o600))
-		_, master := u.startUnmanaged(t, yarn.Application{Name: t.Name(), Files: []yarn.File{{Path: file}}})
+		_, master := u.becomeMaster(t, c, yarn.Application{Name: t.Name(), Files: []yarn.File{{Path: file}}})
 		require.Equal(t, fmt.Sprintf(`[HDFS_DELEGATION_TOKEN token for "%[1]s:8020" RM_DELEGATION_TOKEN token for "%[1]s:8032"]`, c.MasterHost(1)),
-			fmt.Sprint(master.Tokens()))
-		runOneContainer(t, master, "grep", "text", "staged") // the node downloads it with the token
-		secureSetup{env: withTokensOnly(t, master)}.user(t, c).roundTrip(t)
+			fmt.Sprint(master.session.Tokens()))
+		runOneContainer(t, master.session, "grep", "text", "staged") // the node downloads it with the token
+		master.roundTrip(t)
 	})
 
 	t.Run("data is encrypted although the client does not ask", func(t *testing.T) {
