@@ -100,7 +100,7 @@ func (c *Cluster) java(ctx context.Context, d Daemon, class string, args ...stri
 		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "-XX:-PrintWarnings",
 		"-Xms128m", "-Xmx1g", c.classSharingFlag(d),
 		"--add-opens=java.base/java.lang=ALL-UNNAMED",
-		"-Djdk.net.hosts.file=" + c.path("hosts"), // no DNS
+		"-Djdk.net.hosts.file=" + c.path(hostsFile(d)),
 		"-Djava.net.preferIPv4Stack=true",
 		"-Djava.security.krb5.conf=" + c.path("krb5.conf"),
 		"-Djava.io.tmpdir=" + c.path("data"),

@@ -46,20 +46,14 @@ func (c *Cluster) writeFiles() error {
 			return err
 		}
 	}
-	machine, err := os.Hostname()
-	if err != nil {
+	if err := c.writeHosts(); err != nil {
 		return err
 	}
-	var hosts, racks strings.Builder
-	fmt.Fprintln(&hosts, "127.0.0.1 localhost", machine)
-	for _, host := range c.hosts() {
-		fmt.Fprintln(&hosts, host, host)
-	}
+	var racks strings.Builder
 	for i, host := range c.NodeHosts() {
 		fmt.Fprintf(&racks, "%s /rack%d\n", host, i/2+1)
 	}
-	err = writeAll(c.Dir, map[string]string{
-		"hosts":                 hosts.String(),
+	err := writeAll(c.Dir, map[string]string{
 		"racks":                 racks.String(),
 		"conf/log4j.properties": log4j,
 		"fair-scheduler.xml":    fairAllocations,
@@ -74,6 +68,32 @@ func (c *Cluster) writeFiles() error {
 		}
 	}
 	return writeSite(c.ConfDir(), c.clientSettings())
+}
+
+// writeHosts writes the files in which JVMs look names up, in place of DNS.
+// Each host's name is its address.
+func (c *Cluster) writeHosts() error {
+	machine, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	common := "127.0.0.1 localhost\n"
+	for _, host := range c.hosts() {
+		common += host + " " + host + "\n"
+	}
+	files := map[string]string{hostsFile(""): common + "127.0.0.1 " + machine + "\n"}
+	// A ResourceManager on loopback puts the machine's address in tracking URLs, so that must be its own.
+	for _, d := range c.resourceManagers() {
+		files[hostsFile(d)] = common + c.MasterHost(d.number()) + " " + machine + "\n"
+	}
+	return writeAll(c.Dir, files)
+}
+
+func hostsFile(d Daemon) string {
+	if d.kind() == "rm" {
+		return "hosts." + string(d)
+	}
+	return "hosts"
 }
 
 // filesFor returns the files in which Hadoop looks for key.

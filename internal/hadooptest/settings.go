@@ -207,7 +207,7 @@ func (c *Cluster) ownSettings(d Daemon) settings {
 			nm + "log-dirs":                  data + "/logs",
 			nm + "resource-type.yarn.io/gpu": strconv.Itoa(gpus),
 			// What every container gets. Hadoop's start scripts set the last one.
-			nm + "admin-env": mark(c.Dir, containersOf(d)) + ",JAVA_TOOL_OPTIONS=-Djdk.net.hosts.file=" + c.path("hosts") + ",MALLOC_ARENA_MAX=4",
+			nm + "admin-env": mark(c.Dir, containersOf(d)) + ",JAVA_TOOL_OPTIONS=-Djdk.net.hosts.file=" + c.path(hostsFile(d)) + ",MALLOC_ARENA_MAX=4",
 		}
 	case "dn":
 		return settings{
