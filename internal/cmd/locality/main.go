@@ -1,7 +1,7 @@
 // Command locality compares the library's strategies on the simulated schedulers, and prints the figures of
 // docs/performance.md.
 //
-//	go run ./internal/cmd/locality [-seeds 1,2,3] [-patient] [-all] [-svg FILE]
+//	go run ./internal/cmd/locality [-seeds 1,2,3] [-hard] [-patient] [-all] [-svg FILE]
 package main
 
 import (
@@ -38,11 +38,28 @@ func main() {
 	all := flag.Bool("all", false, "print every workload, not only their mean")
 	svg := flag.String("svg", "", "write the chart to this `file`")
 	flag.BoolVar(&suite.Patient, "patient", false, "put the deadline off while preferred hosts keep granting")
+	hard := flag.Bool("hard", false, "use workloads that suit the default strategy badly, in place of the standard ones")
 	flag.Parse()
+	if *hard {
+		suite.Workloads = hardWorkloads()
+	}
 	if err := run(os.Stdout, suite, *all, *svg); err != nil {
 		fmt.Fprintln(os.Stderr, "locality:", err)
 		os.Exit(1)
 	}
+}
+
+// hardWorkloads have all their data on ten hosts, or hide which tasks share it.
+func hardWorkloads() []placementtest.Workload {
+	hard := []placementtest.Workload{
+		{Name: "hot/1", Slots: 1, Hosts: 100, Tasks: placementtest.Scatter(200, 10)},
+		{Name: "hot/4", Slots: 4, Hosts: 100, Tasks: placementtest.Scatter(200, 10)},
+	}
+	for _, w := range placementtest.Workloads() {
+		w.Name, w.CountsOnly = w.Name+"/counts", true
+		hard = append(hard, w)
+	}
+	return hard
 }
 
 func run(w io.Writer, suite placementtest.Suite, all bool, svg string) error {
@@ -62,17 +79,21 @@ func run(w io.Writer, suite placementtest.Suite, all bool, svg string) error {
 	return os.WriteFile(svg, chart(table), 0o644)
 }
 
-// printWorst lists the cases in which the default strategy is behind the baseline, and its longest wait.
+// printWorst lists the cases in which the default strategy is less local than another, its longest wait and its
+// largest surplus.
 func printWorst(w io.Writer, table placementtest.Table) {
 	var slowest placementtest.Result
+	surplus := 0.0
 	for _, ours := range table.Results {
 		if ours.Strategy != replicaAware {
 			continue
 		}
+		surplus = max(surplus, ours.Surplus)
 		other := ours.Case
-		other.Strategy = proportional
-		if base := table.Mean(other); ours.Local < base.Local {
-			fmt.Fprintf(w, "below %s: %s, %s, %s: %.1f against %.1f\n", proportional, ours.Workload, ours.Load, ours.Scheduler, ours.Local, base.Local)
+		for _, other.Strategy = range []string{proportional, anyHost} {
+			if local := table.Mean(other).Local; ours.Local < local {
+				fmt.Fprintf(w, "below %s: %s, %s, %s: %.2f against %.2f\n", other.Strategy, ours.Workload, ours.Load, ours.Scheduler, ours.Local, local)
+			}
 		}
 		other.Strategy = anyHost
 		if ours.Time -= table.Mean(other).Time; ours.Time > slowest.Time {
@@ -80,4 +101,5 @@ func printWorst(w io.Writer, table placementtest.Table) {
 		}
 	}
 	fmt.Fprintf(w, "furthest behind %s: %s, %s, %s: %.1f s\n", anyHost, slowest.Workload, slowest.Load, slowest.Scheduler, slowest.Time.Seconds())
+	fmt.Fprintf(w, "largest surplus: %.2f%%\n", surplus)
 }
