@@ -150,6 +150,8 @@ func (c *Cluster) hdfsSettings() settings {
 	s["dfs.namenode.shared.edits.dir"] = "file://" + c.path("data", "edits")
 	s["dfs.client.failover.proxy.provider."+Nameservice] = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider"
 	s["dfs.client.failover.sleep.max.millis"] = "1000"
+	// A restarted standby would wait in safe mode for blocks whose deletion it has not read yet.
+	s["dfs.namenode.safemode.threshold-pct"] = "0"
 	for _, d := range c.nameNodes() {
 		s["dfs.namenode.rpc-address."+Nameservice+"."+string(d)] = c.MasterHost(d.number()) + ":8020"
 		s["dfs.namenode.http-address."+Nameservice+"."+string(d)] = c.MasterHost(d.number()) + ":9870"
