@@ -106,6 +106,9 @@ func (a *App) take(t *table, n *node, level Level) []takenRow {
 	var taken []takenRow
 	for _, location := range []string{n.Host, n.Rack, AnyHost}[level:] {
 		r := t.rows[location]
+		if r == nil {
+			continue // The host or the rack bears the name of a wider row.
+		}
 		taken = append(taken, takenRow{location, *r})
 		if r.count--; r.count == 0 {
 			delete(t.rows, location)

@@ -188,3 +188,11 @@ func TestBlacklist(t *testing.T) {
 		assert.Len(t, c.call(sched.Request{Block: []string{"h1"}}), 1, "a grant already made still arrives")
 	})
 }
+
+func TestHostNamedLikeItsRackIsStillGranted(t *testing.T) {
+	onBoth(t, 0, func(t *testing.T, c *cluster) {
+		c.SetNode(sched.Node{Host: "x", Rack: "x", Capacity: gib(1)})
+		c.ask(strict("x", 1), strict("*", 1))
+		assert.Len(t, c.settle(), 1)
+	})
+}

@@ -119,6 +119,8 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"no Tasks function":   func(s *placementtest.Suite) { s.Workloads[0].Tasks = nil },
 		"returned none":       func(s *placementtest.Suite) { s.Workloads[0].Tasks = placementtest.Scatter(-1, 5) },
 		"may be negative":     func(s *placementtest.Suite) { s.Workloads[0].Slots = -1 },
+		"may be above":        func(s *placementtest.Suite) { s.Workloads[0].Target = math.MaxInt },
+		`names "*"`:           func(s *placementtest.Suite) { s.Workloads[0].Tasks = given(placement.Task{Hosts: []string{"*"}}) },
 		"set GiB":             func(s *placementtest.Suite) { s.Workloads[0].Slots = 64 },
 		"can be simulated":    func(s *placementtest.Suite) { s.Workloads[0].Hosts = math.MaxInt },
 		"set Hosts":           func(s *placementtest.Suite) { s.Workloads[0] = placementtest.Workload{Tasks: given(placement.Task{})} },

@@ -56,10 +56,16 @@ type Score struct {
 
 // Mean averages the results that match a case, whose empty fields match anything. If none does, Runs is zero.
 func (t Table) Mean(like Case) Score {
+	return t.meanOf(func(r Result) bool {
+		return cmp.Or(like.Workload, r.Workload) == r.Workload && cmp.Or(like.Load, r.Load) == r.Load &&
+			cmp.Or(like.Scheduler, r.Scheduler) == r.Scheduler && cmp.Or(like.Strategy, r.Strategy) == r.Strategy
+	})
+}
+
+func (t Table) meanOf(matches func(Result) bool) Score {
 	var scores []Score
 	for _, r := range t.Results {
-		if cmp.Or(like.Workload, r.Workload) == r.Workload && cmp.Or(like.Load, r.Load) == r.Load &&
-			cmp.Or(like.Scheduler, r.Scheduler) == r.Scheduler && cmp.Or(like.Strategy, r.Strategy) == r.Strategy {
+		if matches(r) {
 			scores = append(scores, r.Score)
 		}
 	}
@@ -86,8 +92,7 @@ func (t Table) Summary() Table {
 	summary := Table{Err: t.Err}
 	for _, r := range t.Results {
 		if r.Workload == t.Results[0].Workload {
-			r.Workload = ""
-			r.Score = t.Mean(r.Case)
+			r.Score = t.meanOf(func(o Result) bool { return o.Load == r.Load && o.Scheduler == r.Scheduler && o.Strategy == r.Strategy })
 			r.Workload = "mean"
 			summary.Results = append(summary.Results, r)
 		}

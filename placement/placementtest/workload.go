@@ -74,8 +74,11 @@ func Workloads() []Workload {
 	return all
 }
 
-// maxHosts is well above the largest YARN clusters.
-const maxHosts = 100_000
+// These are well above what the largest YARN clusters have.
+const (
+	maxHosts = 100_000
+	maxCount = 10_000_000 // of containers, or of slots in one
+)
 
 func (w Workload) job(seed uint64) (trial.Job, error) {
 	slots := cmp.Or(w.Slots, 1)
@@ -87,6 +90,8 @@ func (w Workload) job(seed uint64) (trial.Job, error) {
 		return job, errors.New("none of Hosts, Slots, GiB and Target may be negative")
 	case w.Hosts > maxHosts:
 		return job, fmt.Errorf("%d hosts are more than the %d that can be simulated", w.Hosts, maxHosts)
+	case max(w.Target, w.Slots) > maxCount:
+		return job, fmt.Errorf("neither Target nor Slots may be above %d", maxCount)
 	case job.GiB > trial.NodeGiB:
 		return job, fmt.Errorf("a container of %d GiB fits on no node; set GiB to at most %d", job.GiB, trial.NodeGiB)
 	}
@@ -96,6 +101,13 @@ func (w Workload) job(seed uint64) (trial.Job, error) {
 	}
 	if w.Hosts == 0 && !slices.ContainsFunc(job.Tasks, func(t placement.Task) bool { return len(t.Hosts) > 0 }) {
 		return job, errors.New("no task names a host, so the cluster would be empty; set Hosts")
+	}
+	for _, t := range job.Tasks {
+		for _, host := range t.Hosts {
+			if host == "" || host == "*" || host[0] == '/' {
+				return job, fmt.Errorf("task %d names %q, which is no host; for a task that may run anywhere, name none", t.ID, host)
+			}
+		}
 	}
 	return job, placement.Work{Tasks: job.Tasks}.Validate()
 }
