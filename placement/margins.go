@@ -6,12 +6,24 @@ import "math"
 //
 // Finding that a host can gain only so much means searching everything that it can reach. But then the hosts reached
 // compete for the same tasks, and the answer bounds theirs too, which spares most further searches. Losses are alike.
+//
+// On large inputs whose slots and tasks nearly balance, that still leaves a long search for every host. So searching
+// is paid for from an allowance, which each call of the strategy and each planned container add to. Once it is spent,
+// searches stay near their host: gains come out low and losses high, and the matching needs settling afterwards.
 type margins struct {
 	*matching
 	k       int    // slots in a container
 	maxGain bounds // holds for as long as containers are only added
 	minLoss bounds // holds for as long as containers are only removed
+	inexact bool   // a change has had its search cut short
 }
+
+// The allowance, in edges.
+const (
+	effortPerCall      = 500_000
+	effortPerContainer = 200
+	leastEffort        = 200 // for one measurement or change
+)
 
 // bounds are a number for some hosts. They can all be forgotten in one step.
 type bounds struct {
@@ -34,7 +46,7 @@ func newMargins(g *graph, hosts, k int) *margins {
 	return &margins{matching: newMatching(g, hosts), k: k, maxGain: newBounds(hosts), minLoss: newBounds(hosts)}
 }
 
-// setContainers changes the containers on a host. The matching has to settle afterwards.
+// setContainers changes the containers on a host. The matching needs begin afterwards.
 func (m *margins) setContainers(h int32, n int) {
 	if change := n*m.k - m.hosts[h].slots; change != 0 {
 		m.resize(h, change)
@@ -42,12 +54,24 @@ func (m *margins) setContainers(h int32, n int) {
 	}
 }
 
-// settle makes the matching a maximum one after any change, and so knows no bounds.
-func (m *margins) settle() {
-	m.matching.settle()
-	m.maxGain.era++
-	m.minLoss.era++
+// begin starts a call of the strategy, once tasks and containers have been changed at will.
+func (m *margins) begin() {
+	m.inexact, m.effort = true, effortPerCall
+	m.mend()
 }
+
+// mend makes the matching a maximum one again, if it may not be.
+func (m *margins) mend() {
+	if m.inexact {
+		left := m.effort
+		m.settle()
+		m.effort, m.inexact = left, false
+		m.maxGain.era++
+		m.minLoss.era++
+	}
+}
+
+func (m *margins) earn(effort int) { m.effort = max(m.effort+effort, leastEffort) }
 
 // gainBound is at least what that many more slots on the host would gain, and costs no search.
 func (m *margins) gainBound(h int32, slots int) int {
@@ -67,6 +91,7 @@ func (m *margins) gainOf(h int32, containers int) int {
 		return bound
 	}
 	before := m.hosts[h].load
+	m.earn(0)
 	m.resize(h, bound)
 	failed := m.fill(h)
 	gain := m.hosts[h].load - before
@@ -93,10 +118,12 @@ func (m *margins) boundGains(gain int) {
 // addContainer puts one more container on the host.
 func (m *margins) addContainer(h int32) {
 	m.minLoss.era++
+	m.earn(effortPerContainer)
 	m.resize(h, m.k)
 	if m.fill(h) {
 		m.boundGains(0)
 	}
+	m.inexact = m.inexact || m.effort <= 0
 }
 
 // lossBound is at most the host's loss, and costs no search.
@@ -107,6 +134,7 @@ func (m *margins) loss(h int32) int {
 	if m.lossBound(h) >= m.k {
 		return m.k
 	}
+	m.earn(0)
 	m.resize(h, -m.k)
 	failed := m.shed(h)
 	loss := max(0, m.hosts[h].load-m.hosts[h].slots)
@@ -121,8 +149,10 @@ func (m *margins) loss(h int32) int {
 
 // removeContainer takes one container off the host.
 func (m *margins) removeContainer(h int32) {
+	m.earn(effortPerContainer)
 	m.resize(h, -m.k)
 	m.shed(h)
+	m.inexact = m.inexact || m.effort <= 0
 	m.evict(h)
 	m.maxGain.era++
 	m.epoch++

@@ -1,6 +1,9 @@
 package placement
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // A graph joins tasks to the hosts that they name. Everything is an index, and the edges of a task lie side by side.
 type graph struct {
@@ -41,6 +44,8 @@ type matching struct {
 	free  int     // tasks that have hosts but no owner
 	spare int     // slots without a task
 
+	// effort is the number of edges that searches may still look at. One that runs out is cut short.
+	effort int
 	// The state of a search. After one that fails, queue holds every host that it reached.
 	search int
 	queue  []int32
@@ -155,6 +160,7 @@ func (m *matching) evict(h int32) {
 // settle makes the matching a maximum one.
 func (m *matching) settle() {
 	m.epoch++
+	m.effort = math.MaxInt
 	for h := range m.hosts {
 		if m.free == 0 || m.spare == 0 {
 			return
@@ -165,11 +171,11 @@ func (m *matching) settle() {
 	}
 }
 
-// fill finds tasks for the host's spare slots. It reports whether it was stopped by a search that failed.
+// fill finds tasks for the host's spare slots. It reports whether it was stopped by a complete search that failed.
 func (m *matching) fill(h int32) (failed bool) {
 	for m.hosts[h].load < m.hosts[h].slots && m.free > 0 {
 		if !m.pull(h) {
-			return true
+			return m.effort > 0
 		}
 	}
 	return false
@@ -219,9 +225,10 @@ func (m *matching) findFree(root int32) int32 {
 	if m.hosts[root].free > 0 {
 		return root
 	}
-	for i := 0; i < len(m.queue) && m.hosts[root].deadIn != m.epoch; i++ {
+	for i := 0; i < len(m.queue) && m.hosts[root].deadIn != m.epoch && m.effort > 0; i++ {
 		h := m.queue[i]
 		for _, e := range m.hosts[h].edges {
+			m.effort--
 			t := m.task[e]
 			if o := m.owner[t]; m.hosts[o].deadIn != m.epoch && m.reach(o, h, t) && m.hosts[o].free > 0 {
 				return o
@@ -232,13 +239,13 @@ func (m *matching) findFree(root int32) int32 {
 }
 
 // shed moves the tasks for which the host has no slot to spare slots elsewhere, by way of other hosts if need be. It
-// reports whether it was stopped by a search that failed.
+// reports whether it was stopped by a complete search that failed.
 func (m *matching) shed(root int32) (failed bool) {
 	// While root is over its limit it counts negatively in spare.
 	for over := m.hosts[root].load - m.hosts[root].slots; over > 0 && m.spare+over > 0; over-- {
 		end := m.findSpare(root)
 		if end == nobody {
-			return true
+			return m.effort > 0
 		}
 		for h := end; h != root; h = m.hosts[h].from {
 			m.give(m.hosts[h].via, h)
@@ -249,9 +256,10 @@ func (m *matching) shed(root int32) (failed bool) {
 
 func (m *matching) findSpare(root int32) int32 {
 	m.beginSearch(root)
-	for i := 0; i < len(m.queue); i++ {
+	for i := 0; i < len(m.queue) && m.effort > 0; i++ {
 		h := m.queue[i]
 		for _, e := range m.hosts[h].edges[m.hosts[h].free:] {
+			m.effort--
 			t := m.task[e]
 			if m.owner[t] != h {
 				continue

@@ -96,7 +96,11 @@ func (p *planner) plan(s State) layout {
 	need := max(s.Need, 0)
 	for changed := true; changed; {
 		p.grow(need)
-		changed = p.shrink(need) || p.swap()
+		p.all.mend()
+		changed = p.shrink(need)
+		p.all.mend()
+		changed = changed || p.swap()
+		p.all.mend()
 	}
 
 	l := layout{planned: make([]int, len(p.hosts)), total: p.planned, cut: 1}
@@ -130,7 +134,7 @@ func (p *planner) readHosts(s State) {
 		p.planned += host.planned
 		p.all.setContainers(int32(i), host.held+host.planned)
 	}
-	p.all.settle()
+	p.all.begin()
 }
 
 func (p *planner) matchHeld() {
@@ -149,7 +153,7 @@ func (p *planner) matchHeld() {
 	for i, h := range p.hosts {
 		p.held.setContainers(int32(i), h.held)
 	}
-	p.held.settle()
+	p.held.begin()
 }
 
 // grow adds the container of highest gain until the need is met or none gains anything.

@@ -178,6 +178,28 @@ func TestReplicaAwareStaysRightAsThingsChange(t *testing.T) {
 	}
 }
 
+func TestLargeInputsArePlannedWellThoughSearchesAreCutShort(t *testing.T) {
+	for _, c := range []struct{ tasks, slots, need, atLeast int }{{10_000, 4, 2500, 10_000}, {10_000, 32, 330, 9700}} {
+		r := rand.New(rand.NewPCG(1, 7))
+		s := placement.State{Need: c.need, Slots: c.slots}
+		for h := range 500 {
+			s.Hosts = append(s.Hosts, placement.Host{Name: hostName(100 + h)})
+		}
+		for id := range c.tasks {
+			s.Tasks = append(s.Tasks, placement.Task{ID: id, Hosts: []string{
+				hostName(100 + r.IntN(500)), hostName(100 + r.IntN(500)), hostName(100 + r.IntN(500)),
+			}})
+		}
+		var containers []string
+		for host, n := range placement.PlannedContainers(s) {
+			containers = append(containers, slices.Repeat([]string{host}, n)...)
+		}
+		_, local := placement.Assign(s.Tasks, containers, c.slots)
+		require.LessOrEqual(t, len(containers), c.need)
+		require.GreaterOrEqual(t, local, c.atLeast)
+	}
+}
+
 func TestReplicasOfOneTaskAreNotAskedForTwice(t *testing.T) {
 	s := withTasks(3, 1, []string{"h1", "h2", "h3"}, []string{"h4"})
 	require.Equal(t, placement.Ask{Count: 2, Hosts: hosts{"h1": 1, "h4": 1}, Strict: true}, planned(t, s))

@@ -98,7 +98,7 @@ func New(pool string, p Policy, firstGeneration int) *Book {
 // Generation is the first generation that the Book has not used.
 func (b *Book) Generation() int { return b.generation }
 
-// Prefer replaces the work. The Book keeps w and never changes it; nor may the caller.
+// Prefer replaces the work, which must be valid. The Book keeps w and never changes it; nor may the caller.
 func (b *Book) Prefer(w placement.Work) {
 	b.planner.edits = []edit{{replace: true, work: w}}
 	b.planner.workChanged()
@@ -194,7 +194,7 @@ func (b *Book) Replied(now time.Time, grants []Grant) []int {
 	for _, g := range grants {
 		k := &b.keys[kindOf(g.ID)]
 		if g.ID == k.sent.id {
-			k.sent.grant(g.Host)
+			k.sent.grant(g.Host, b.hosts.rackOf(g.Host))
 			k.dirty = true
 		}
 		b.satisfy(k, g.Host)

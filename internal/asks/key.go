@@ -121,15 +121,15 @@ type write struct {
 }
 
 // grant does to the mirror what the scheduler did to its table.
-func (t *table) grant(host string) {
+func (t *table) grant(host, rack string) {
 	t.granted = true
 	t.total = max(t.total-1, 0)
 	if row := t.hosts[host]; row.count > 0 {
 		t.hosts[host] = hostRow{row.count - 1, row.rack}
 		lower(t.racks, row.rack)
 	} else if !t.strict {
-		// Only the scheduler knows whether that was a rack-local grant. Forgetting the racks has them sent again.
-		clear(t.racks)
+		// Only the scheduler knows whether that was a rack-local grant. Erring low costs at most a row.
+		lower(t.racks, rack)
 	}
 }
 

@@ -40,17 +40,24 @@ type entry struct {
 
 func newModel() *model { return &model{tasks: make(map[int]entry), reset: true} }
 
-// update applies the job's edits and completes its state.
+// update applies the job's edits, and works out the delta.
 func (m *model) update(j *Job) {
 	m.delta.Call++
 	m.delta.Finished, m.delta.Added, m.added = nil, nil, nil
+	m.delta.Reset = false
 	m.reset = m.reset || !m.names.matches(j)
-	var order []placement.Task // the whole work in the caller's order, when that is at hand
 	for _, e := range j.edits {
-		order = m.apply(e)
+		m.apply(j, e)
 	}
-	if m.delta.Reset = m.reset; m.reset {
-		m.rebuild(j, order)
+	if m.reset {
+		tasks := make([]placement.Task, 0, len(m.tasks))
+		for _, id := range slices.Sorted(maps.Keys(m.tasks)) {
+			tasks = append(tasks, placement.Task{ID: id, Hosts: m.tasks[id].hosts})
+		}
+		m.rebuild(j, tasks)
+	}
+	if m.delta.Reset {
+		m.delta.Finished, m.added = nil, nil
 	}
 	slices.Sort(m.added)
 	for _, id := range slices.Compact(m.added) {
@@ -58,7 +65,11 @@ func (m *model) update(j *Job) {
 			m.delta.Added = append(m.delta.Added, m.live[e.at])
 		}
 	}
+	m.describe(j)
+}
 
+// describe completes the job's state.
+func (m *model) describe(j *Job) {
 	s := &j.state
 	if !j.known {
 		hosts := make([]placement.Host, len(m.names.hosts))
@@ -89,19 +100,15 @@ func (m *model) total() int {
 	return min(max(m.counts.Total, most), sum)
 }
 
-// apply makes one edit, and returns the whole work if the edit has replaced it outright.
-func (m *model) apply(e edit) []placement.Task {
+func (m *model) apply(j *Job, e edit) {
 	if e.replace || len(e.work.Tasks) > 0 {
 		if m.counts.Total != e.work.Total || !maps.Equal(m.counts.PerHost, e.work.PerHost) {
 			m.counts, m.reset = placement.Work{PerHost: e.work.PerHost, Total: e.work.Total}, true
 		}
 	}
 	if e.replace && !m.removeAllBut(e.work.Tasks) {
-		m.tasks, m.reset = make(map[int]entry, len(e.work.Tasks)), true
-		for _, t := range e.work.Tasks {
-			m.tasks[t.ID] = entry{hosts: t.Hosts}
-		}
-		return e.work.Tasks
+		m.rebuild(j, e.work.Tasks)
+		return
 	}
 	for _, t := range e.work.Tasks {
 		m.add(t)
@@ -109,7 +116,6 @@ func (m *model) apply(e edit) []placement.Task {
 	for _, id := range e.finished {
 		m.remove(id)
 	}
-	return nil
 }
 
 // removeAllBut begins to turn the present tasks into the given ones, unless too few are the same for that to pay. So
@@ -208,18 +214,14 @@ func (m *model) countUnknown(hint string, n int) {
 	}
 }
 
-func (m *model) rebuild(j *Job, order []placement.Task) {
-	if len(order) != len(m.tasks) {
-		order = make([]placement.Task, 0, len(m.tasks))
-		for _, id := range slices.Sorted(maps.Keys(m.tasks)) {
-			order = append(order, placement.Task{ID: id, Hosts: m.tasks[id].hosts})
-		}
-	}
-	m.names = newResolver(j, order, m.counts.PerHost)
+// rebuild starts afresh from the tasks, whose IDs differ, and the counts.
+func (m *model) rebuild(j *Job, tasks []placement.Task) {
+	m.tasks = make(map[int]entry, len(tasks))
+	m.names = newResolver(j, tasks, m.counts.PerHost)
 	m.perHost, m.hinted = make([]int, len(m.names.hosts)), make([]bool, len(m.names.hosts))
-	m.live, m.unknown, m.summary = make([]placement.Task, 0, len(order)), make(map[string]int), nil
-	m.reset, m.delta.Finished, m.added = false, nil, nil
-	for _, t := range order {
+	m.live, m.unknown, m.summary = make([]placement.Task, 0, len(tasks)), make(map[string]int), nil
+	m.reset, m.delta.Reset = false, true
+	for _, t := range tasks {
 		m.link(t)
 	}
 	for hint, n := range m.counts.PerHost {

@@ -140,7 +140,7 @@ func (b *Book) differences(k *key, hosts map[string]int, fenced bool) []write {
 		// A strict rack row only has to be high enough: by itself it gets nothing.
 		if fenced && t.racks[rack] < n {
 			rackRows = append(rackRows, write{Row: Row{t.id, rack, k.count, false}})
-		} else if !fenced && n > 0 && t.racks[rack] != n {
+		} else if !fenced && n > 0 && min(t.racks[rack], k.count) != n {
 			rackRows = append(rackRows, write{Row: Row{t.id, rack, n, true}})
 		}
 	}
