@@ -2,6 +2,7 @@ package trial
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spindle-yarn/spindle/internal/asks"
@@ -161,7 +162,7 @@ func counts(tasks []placement.Task) placement.Work {
 	w := placement.Work{PerHost: map[string]int{}}
 	for _, t := range tasks {
 		w.Total += min(len(t.Hosts), 1)
-		for _, host := range t.Hosts {
+		for _, host := range slices.Compact(slices.Sorted(slices.Values(t.Hosts))) {
 			w.PerHost[host]++
 		}
 	}
