@@ -50,7 +50,7 @@ type Impaired struct {
 	Detail string
 }
 
-// Done says that [Pool.Wait] would now return, and with what.
+// Done says that a pool has run out of work or cannot go on: [Pool.Wait] returned, or would have, with Err.
 type Done struct {
 	_    [0]func()
 	Pool *Pool

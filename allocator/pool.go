@@ -142,7 +142,9 @@ func (p *Pool) noteDone(f *core.Fault) {
 		waiter <- p.errorOf(f)
 	}
 	clear(p.waiters)
-	p.master.mailbox.put(Done{Pool: p, Err: p.errorOf(f)})
+	if f != nil || p.core.Sized() { // adopted workers can all end before the master has said how many it wants
+		p.master.mailbox.put(Done{Pool: p, Err: p.errorOf(f)})
+	}
 }
 
 func (p *Pool) noteWait(w core.Wait) {

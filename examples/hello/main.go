@@ -21,7 +21,7 @@ func main() {
 	case "master":
 		err = allocator.Run(ctx, allocator.Options{Web: allocator.StatusPage}, master)
 	case "worker":
-		log.Print("hello from ", os.Getenv("NM_HOST"))
+		_, err = os.Stdout.WriteString("hello from " + os.Getenv("NM_HOST") + "\n")
 	default:
 		err = submit(ctx)
 	}
@@ -35,7 +35,7 @@ func submit(ctx context.Context) error {
 	if errors.Is(err, yarn.ErrNoConfig) {
 		log.Print("no Hadoop configuration: using an embedded cluster")
 		var cluster *yarntest.Cluster
-		if cluster, err = yarntest.Start(yarntest.Options{}); err == nil {
+		if cluster, err = yarntest.Start(yarntest.Options{Stdout: os.Stdout}); err == nil {
 			defer cluster.Close()
 			client = cluster.Client()
 		}

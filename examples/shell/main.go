@@ -73,7 +73,7 @@ func submit(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	client, disconnect, err := site.Connect(ctx, yarntest.Options{})
+	client, disconnect, err := site.Connect(ctx, yarntest.Options{Stdout: os.Stdout, Stderr: os.Stderr})
 	if err != nil {
 		return err
 	}

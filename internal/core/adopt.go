@@ -43,6 +43,7 @@ func (c *Core) heir(g Container) *Pool {
 
 // claim gives a new pool its orphans.
 func (c *Core) claim(now time.Time, p *Pool) {
+	var ends []Completion
 	for _, id := range inOrder(c.orphans) {
 		o := c.orphans[id]
 		if c.heir(o.Container) != p {
@@ -51,8 +52,11 @@ func (c *Core) claim(now time.Time, p *Pool) {
 		delete(c.orphans, id)
 		c.adopt(now, p, o.Container)
 		if o.end != nil {
-			c.complete(now, *o.end)
+			ends = append(ends, *o.end)
 		}
+	}
+	for _, end := range ends {
+		c.complete(now, end)
 	}
 }
 

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -35,7 +36,7 @@ func (c *Core) charge(now time.Time, m *container, exit *Exit, blame blame) {
 	if c.draining || p.fault != nil {
 		return
 	}
-	if blame == blameNode && c.exclude(now, m.Host, exit.Diagnostics) {
+	if blame == blameNode && c.exclude(now, m.Host, cmp.Or(exit.Diagnostics, "its disks have failed")) {
 		exit.Cause = NodeFault
 		return
 	}
@@ -64,7 +65,7 @@ func (b *budget) backOff(now, since time.Time) {
 	if now.Sub(since) >= settledAfter || now.Sub(b.wave) >= settledAfter+2*maxBackOff {
 		b.streak = 0
 	}
-	if b.streak == 0 || !since.Before(b.wave) {
+	if b.streak == 0 || since.After(b.wave) {
 		b.streak++
 		b.wave = now
 	}

@@ -100,18 +100,21 @@ func (c *Core) Resize(now time.Time, p *Pool, n int) {
 	if p.closed || p.fault != nil {
 		return
 	}
-	if !p.busy && n > 0 {
+	if p.sized && !p.busy && n > 0 {
 		p.shortfall = nil
 	}
+	p.busy = p.busy || n > 0
 	if !p.sized {
 		p.sized, n = true, n-p.early
 	}
 	p.target = max(n, 0)
 	p.peak = max(p.peak, p.target)
-	p.busy = p.busy || p.target > 0
 	c.active = now
 	c.settle(now, p)
 }
+
+// Sized tells whether the pool has ever been resized.
+func (p *Pool) Sized() bool { return p.sized }
 
 // Prefer replaces the pool's work, which it keeps.
 func (p *Pool) Prefer(w placement.Work) { p.book.Prefer(w) }

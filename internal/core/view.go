@@ -74,20 +74,20 @@ func (c *Core) setView(p *Pool, verdicts []verdict) asks.Nodes {
 		return asks.Nodes{Barred: slices.Sorted(maps.Keys(cl.excluded))}
 	}
 	nodes := asks.Nodes{Known: true, Usable: make([]asks.Node, 0, len(verdicts))}
-	reasons := map[string]int{}
+	reasons := map[string][]string{}
 	for _, v := range verdicts {
 		if v.why == "" {
 			nodes.Usable = append(nodes.Usable, v.Node)
 			continue
 		}
 		nodes.Barred = append(nodes.Barred, v.Host)
-		reasons[v.why]++
+		reasons[v.why] = append(reasons[v.why], v.Host)
 		nodes.Restricted = nodes.Restricted || v.ours && !cl.blacklist[v.Host]
 	}
 	switch {
 	case len(nodes.Usable) == 1:
 		p.view.only = nodes.Usable[0].Host
-	case reasons[tooSmall] == len(verdicts):
+	case len(reasons[tooSmall]) == len(verdicts):
 		p.view.wait = Wait{Kind: AboveMaximum, Detail: "no running node is large enough"}
 	case len(nodes.Usable) == 0:
 		p.view.wait = Wait{Kind: NoEligibleNode, Detail: summarize(reasons)}
@@ -96,18 +96,18 @@ func (c *Core) setView(p *Pool, verdicts []verdict) asks.Nodes {
 }
 
 // summarize puts the commonest reasons against hosts in words.
-func summarize(reasons map[string]int) string {
+func summarize(reasons map[string][]string) string {
 	order := slices.SortedFunc(maps.Keys(reasons), func(a, b string) int {
-		return cmp.Or(cmp.Compare(reasons[b], reasons[a]), cmp.Compare(a, b))
+		return cmp.Or(cmp.Compare(len(reasons[b]), len(reasons[a])), cmp.Compare(a, b))
 	})
 	const most = 5
 	var parts []string
 	for _, why := range order[:min(len(order), most)] {
-		hosts := "hosts"
-		if reasons[why] == 1 {
-			hosts = "host"
+		hosts := reasons[why][0]
+		if others := len(reasons[why]) - 1; others > 0 {
+			hosts += fmt.Sprintf(" (and %d like it)", others)
 		}
-		parts = append(parts, fmt.Sprintf("%d %s: %s", reasons[why], hosts, why))
+		parts = append(parts, hosts+": "+why)
 	}
 	if len(order) > most {
 		parts = append(parts, "and more")

@@ -82,16 +82,15 @@ func Run(ctx context.Context, client *yarn.Client, application yarn.Application,
 		}
 	}()
 	log.Print("submitted ", app.ID())
-	if asked := application.Priority; asked != nil && *asked != app.Priority() {
-		log.Printf("the cluster lowered the priority from %d to %d", *asked, app.Priority())
-	}
 	announced := false
 	_, err = app.Watch(ctx, func(r yarn.Report) {
 		if r.State == yarn.StateRunning && r.TrackingURL != "" && !announced {
 			announced = true
 			log.Print("status page: ", r.TrackingURL)
 		}
-		log.Print(r)
+		if r.Finished.IsZero() || r.FinalStatus == yarn.FinalSucceeded { // a failure is the error
+			log.Print(r)
+		}
 	})
 	if err != nil || then == nil {
 		return err
