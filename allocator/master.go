@@ -96,6 +96,7 @@ func (m *Master) start() (err error) {
 	if err := m.firstNodes(now); err != nil {
 		return err
 	}
+	m.core.Ignore(m.earlierMasters(lookUp))
 	m.core.Inherit(now, registration.inherited)
 	m.beat.timer = time.NewTimer(0)
 	m.helpers.Go(m.loop)
@@ -149,7 +150,7 @@ func (m *Master) currentProgress() float64 {
 
 // Missed returns the containers of earlier attempts that ended while no master was listening, as far as YARN keeps
 // them for an application with [yarn.Application.KeepContainers]. They give no events: nothing tells their pool. They
-// include the last master's own, and may include grants that were never launched and exits that it had just been told of.
+// may include grants that were never launched and exits that the last attempt had only just been told of.
 func (m *Master) Missed() map[yarn.ContainerID]Exit {
 	var missed map[yarn.ContainerID]Exit
 	m.do(func(time.Time) { missed = maps.Clone(m.missed) })

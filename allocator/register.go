@@ -76,6 +76,27 @@ func (m *Master) recoverRegistration(ctx context.Context) registration {
 	return r
 }
 
+// earlierMasters returns the containers in which earlier attempts ran. One that YARN ended for its silence is handed
+// down like a worker.
+func (m *Master) earlierMasters(ctx context.Context) []core.ID {
+	if m.attempt.Sequence == 1 {
+		return nil
+	}
+	var reply yarnpb.GetApplicationAttemptsResponse
+	request := &yarnpb.GetApplicationAttemptsRequest{ApplicationId: m.attempt.Application.Proto()}
+	var ids []core.ID
+	if err := m.session.Call(ctx, yarn.ClientProtocol, "getApplicationAttempts", request, &reply); err != nil {
+		m.log.Warn("taking each attempt's first container for its master", "error", err)
+		for attempt := int32(1); attempt < m.attempt.Sequence; attempt++ {
+			ids = append(ids, core.ID{Attempt: attempt, Sequence: 1})
+		}
+	}
+	for _, attempt := range reply.GetApplicationAttempts() {
+		ids = append(ids, idFromProto(attempt.GetAmContainerId()))
+	}
+	return ids
+}
+
 func typeNames(types []*yarnpb.ResourceTypeInfo) []string {
 	var names []string
 	for _, t := range types {

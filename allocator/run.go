@@ -86,6 +86,9 @@ func Run(ctx context.Context, opts Options, master func(context.Context, *Master
 		defer func() { _ = session.Close() }()
 		opts.Session = session
 	}
+	if opts.Session.Attempt() == (yarn.AttemptID{}) {
+		return errors.New("this process is not an application's master: have YARN start it through Application.Master, or pass the session of an unmanaged one")
+	}
 	m := newMaster(ctx, opts)
 	defer m.close()
 	if err := m.start(); err != nil {

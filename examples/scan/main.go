@@ -97,7 +97,7 @@ func submit(ctx context.Context, args []string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	app.Files = []yarn.File{{Path: filepath.Join(dir, jobFile)}}
+	app.Files, app.FileSystems = []yarn.File{{Path: filepath.Join(dir, jobFile)}}, j.Paths
 	if err := os.WriteFile(app.Files[0].Path, encode(j), 0o600); err != nil {
 		return err
 	}

@@ -28,6 +28,13 @@ func (c *Core) Inherit(now time.Time, inherited []Container) {
 	}
 }
 
+// Ignore names containers that are no workers, whatever is said of them later.
+func (c *Core) Ignore(ids []ID) {
+	for _, id := range ids {
+		c.ended.add(id)
+	}
+}
+
 // heir returns the pool that an inherited container belongs to, or nil. A request id names the pool. A container
 // without one goes to the first pool that asks at its priority for no more than it has.
 func (c *Core) heir(g Container) *Pool {
