@@ -32,7 +32,9 @@ const (
 func keyClient(key *rpcpb.DataEncryptionKey) *sasl.DigestClient {
 	user := fmt.Sprintf("%d %s %s", int32(key.GetKeyId()), key.GetBlockPoolId(), base64.StdEncoding.EncodeToString(key.GetNonce()))
 	password := token.NewSecret(base64.StdEncoding.AppendEncode(nil, key.GetEncryptionKey()))
-	return sasl.NewDigestClient(user, password, serviceURI, sasl.Levels{sasl.Privacy})
+	client := sasl.NewDigestClient(user, password, serviceURI, sasl.Levels{sasl.Privacy})
+	client.Cipher = key.GetEncryptionAlgorithm() // the site's dfs.encrypt.data.transfer.algorithm
+	return client
 }
 
 // stream is a connection with another reader and writer.

@@ -74,6 +74,9 @@ func encodePassword(password token.Secret) token.Secret {
 
 // DigestClient is the client's side of one DIGEST-MD5 login.
 type DigestClient struct {
+	// Cipher, if the server offers it, is taken in place of the server's first choice.
+	Cipher string
+
 	user     string
 	password token.Secret
 	levels   Levels
@@ -111,6 +114,9 @@ func (c *DigestClient) Step(challenge []byte) ([]byte, error) {
 	var cipher string
 	if c.x.level == Privacy {
 		offered := splitList(d["cipher"])
+		if slices.Contains(offered, c.Cipher) {
+			offered = slices.Insert(offered, 0, c.Cipher)
+		}
 		i := slices.IndexFunc(offered, knownCipher)
 		if i < 0 {
 			return nil, fmt.Errorf("the server offers only the ciphers %q; it must allow 3des or rc4", d["cipher"])
