@@ -77,6 +77,7 @@ type Book struct {
 	// expired is set once a request has gone overdue on the present work. It keeps any-host requests from being
 	// upgraded one after another, each to wait a whole deadline for the same hosts.
 	expired   bool
+	probing   bool // the next overdue grant shows that there is headroom
 	urgent    bool
 	cancelled []Cancelled
 }
@@ -217,6 +218,9 @@ func (b *Book) satisfy(k *key, host string) {
 	if k.kind == strict {
 		b.lastStrictGrant = b.clock.now
 		b.hosts.answered(host, b.clock.now)
+	}
+	if k.kind == overdue && b.probing {
+		b.probeGranted()
 	}
 	for other := overdue; k.count == 0 && other >= strict; other-- {
 		k = &b.keys[other]

@@ -11,15 +11,20 @@ type clock struct {
 	wall    time.Time
 	now     time.Duration
 	stopped bool
-	restart bool // the waits start again at the next round
+	credit  time.Duration // how much longer it runs even if stopped
+	restart bool          // the waits start again at the next round
 }
 
 func (c *clock) advance(wall time.Time) {
 	if !wall.After(c.wall) {
 		return
 	}
-	if !c.stopped && !c.wall.IsZero() {
-		c.now += wall.Sub(c.wall)
+	if !c.wall.IsZero() {
+		passed := wall.Sub(c.wall)
+		if c.stopped {
+			passed = min(passed, c.credit)
+		}
+		c.now, c.credit = c.now+passed, max(0, c.credit-passed)
 	}
 	c.wall = wall
 }
@@ -41,8 +46,9 @@ func (a *ages) push(n int, now time.Duration) {
 	*a = append(*a, cohort{n, now})
 }
 
-func (a *ages) dropOldest() {
-	if (*a)[0].count--; (*a)[0].count == 0 {
+// dropOldest takes n requests from the oldest cohort, which has at least as many.
+func (a *ages) dropOldest(n int) {
+	if (*a)[0].count -= n; (*a)[0].count == 0 {
 		*a = (*a)[1:]
 	}
 }
@@ -76,6 +82,8 @@ func (b *Book) advance(now time.Time) {
 	b.fitNeed(now)
 	b.fallBack(&b.keys[strict])
 	b.fallBack(&b.keys[anywhere])
+	b.probe(now, &b.keys[strict])
+	b.probe(now, &b.keys[anywhere])
 
 	waiting := b.keys[strict].ages
 	widen := len(waiting) > 0 && b.clock.now-waiting[0].since >= b.policy.Deadline/10*7
@@ -97,24 +105,25 @@ func (b *Book) due(k *key) (time.Duration, bool) {
 	return since + deadline, true
 }
 
-// fallBack moves the key's overdue requests to the overdue key, from which none returns.
 func (b *Book) fallBack(k *key) {
-	for {
-		at, ok := b.due(k)
-		if !ok || b.clock.now < at {
-			return
-		}
-		n, class := k.ages[0].count, placement.AnyHost
-		k.ages, k.count = k.ages[1:], k.count-n
-		k.changed()
-		b.keys[overdue].resize(b.keys[overdue].count+n, b.clock.now)
-		if k.kind == strict {
-			class, b.expired = placement.Local, true
-			b.planner.fellBack += n
-		}
-		b.recordCancelled(class, placement.Overdue, n)
-		b.planner.stale = true
+	for at, ok := b.due(k); ok && b.clock.now >= at; at, ok = b.due(k) {
+		b.moveToOverdue(k, k.ages[0].count)
 	}
+}
+
+// moveToOverdue moves n requests of the key's oldest cohort to the overdue key, from which none returns.
+func (b *Book) moveToOverdue(k *key, n int) {
+	k.count -= n
+	k.ages.dropOldest(n)
+	k.changed()
+	b.keys[overdue].resize(b.keys[overdue].count+n, b.clock.now)
+	class := placement.AnyHost
+	if k.kind == strict {
+		class, b.expired = placement.Local, true
+		b.planner.fellBack += n
+	}
+	b.recordCancelled(class, placement.Overdue, n)
+	b.planner.stale = true
 }
 
 // fitNeed makes the pending requests add up to the need, unless that is better left to a plan that is on its way.

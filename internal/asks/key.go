@@ -13,6 +13,12 @@ type key struct {
 	hosts map[string]int // located kinds only
 	ages  ages
 
+	picky bool // a fenced any-host key is leaving out the hosts that are full
+
+	// See headroom.go. These times are on the wall clock.
+	probed                bool
+	nextProbe, pausedTill time.Time
+
 	sent  table
 	out   []write // handed out by Rows, and not answered yet
 	dirty bool    // sent may differ from what is wanted
@@ -57,7 +63,7 @@ func (k *key) absorb(other *key, now time.Duration) {
 
 func (k *key) satisfy(host string) {
 	k.count--
-	k.ages.dropOldest()
+	k.ages.dropOldest(1)
 	lower(k.hosts, host)
 	k.changed()
 }

@@ -93,6 +93,8 @@ func (s *story) happen() {
 			s.app.Reset()
 			s.Reset()
 		}
+	case 15:
+		s.SetStarved(s.now, s.rand.IntN(2) == 0)
 	}
 }
 
@@ -162,6 +164,7 @@ func (s *story) settle() {
 		s.job.Run()
 		s.Apply(s.now, s.job)
 	}
+	s.SetStarved(s.now, false)
 	s.run(40 * time.Second)
 	require.GreaterOrEqual(s.t, len(s.held), s.target)
 	s.report(nil)

@@ -30,7 +30,8 @@ type rig struct {
 	held    []sched.Container
 	surplus int
 	sent    []string // rows since they were last read
-	paused  bool     // nodes do not heartbeat
+	starved func() bool
+	paused  bool // nodes do not heartbeat
 }
 
 // newRig makes hosts h1, h2... that each fit the given number of containers, two hosts to a rack.
@@ -123,6 +124,9 @@ func (r *rig) call() {
 		}
 	}
 	r.setNeed()
+	if r.starved != nil {
+		r.SetStarved(r.now, r.starved())
+	}
 }
 
 // describe gives a row as "strict h1=2", with "!" for one that is not relaxed.

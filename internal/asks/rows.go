@@ -13,11 +13,16 @@ func (b *Book) fenced(k kind) bool {
 
 // rowsOf returns the rows that make the ResourceManager's table for the key what the pool wants.
 func (b *Book) rowsOf(k *key) []Row {
-	if !k.dirty && len(k.out) == 0 && !b.mustClose(&k.sent) {
+	if !k.dirty && len(k.out) == 0 && !b.mustClose(&k.sent) && (!k.picky || b.young(k)) {
 		return nil
 	}
 	k.dirty, k.out = false, nil
-	fenced, hosts := b.fenced(k.kind), b.wantedHosts(k)
+	fenced := b.fenced(k.kind)
+	k.picky = k.kind >= anywhere && fenced && b.young(k) && b.hasRoomFor(k)
+	var hosts map[string]int
+	if k.pausedTill.IsZero() {
+		hosts = b.wantedHosts(k)
+	}
 	if k.kind == strict {
 		b.hosts.watch(hosts, b.clock.now)
 	}
@@ -71,12 +76,30 @@ func (b *Book) wantedHosts(k *key) map[string]int {
 	}
 	if k.kind >= anywhere {
 		for _, h := range b.hosts.usable {
-			if !h.avoid || k.kind == overdue {
+			if k.accepts(h) && (!k.picky || !h.full()) {
 				want(h.name, k.count)
 			}
 		}
 	}
 	return hosts
+}
+
+func (k *key) accepts(h *host) bool { return !h.avoid || k.kind == overdue }
+
+// young reports whether the key has requests, and the hosts have not had time to answer the oldest.
+func (b *Book) young(k *key) bool {
+	return k.count > 0 && b.clock.now-k.ages[0].since < answerTime+firstAnswerDelay
+}
+
+// hasRoomFor reports whether the node report promises an any-host key all it wants, so that it need reserve no node.
+func (b *Book) hasRoomFor(k *key) bool {
+	room := 0
+	for _, h := range b.hosts.usable {
+		if k.accepts(h) && !h.full() {
+			room += max(0, min(h.fits-h.taken, b.allowance(k.kind, h.name)))
+		}
+	}
+	return room >= k.count
 }
 
 // allowance is how many containers a key may ask of a host under the cap, once held ones and other keys have their part.

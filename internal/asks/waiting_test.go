@@ -105,6 +105,61 @@ func TestTimeWithoutHeadroomDoesNotCount(t *testing.T) {
 	})
 }
 
+func TestOwnReservationsDoNotStopTheClockForEver(t *testing.T) {
+	r := newRig(t, sched.Capacity, Policy{}, 9, 1)
+	r.starved = func() bool { return r.app.Headroom().MemoryMB < containerSize.MemoryMB }
+	r.cluster.SetQueue("q", sched.Queue{Limit: &sched.Resources{MemoryMB: 3 * containerSize.MemoryMB}})
+	for _, host := range []string{"h1", "h2", "h3"} {
+		r.occupy(host)
+	}
+	r.report(nil)
+	r.Prefer(tasks("h1", "h2", "h3"))
+	r.target = 3
+	r.run(DefaultDeadline - time.Second)
+	require.True(t, r.starved())
+	r.run(3 * DefaultDeadline)
+	require.Len(t, r.held, 3)
+}
+
+func TestHeadroomThatIsWronglyZeroDoesNotStopTheClockForEver(t *testing.T) {
+	r := newRig(t, sched.Fair, Policy{}, 4, 8)
+	r.starved = func() bool { return true }
+	r.occupy("h1")
+	r.report(nil)
+	r.Prefer(tasks(slices.Repeat([]string{"h1"}, 6)...))
+	r.target = 6
+	r.run(3 * DefaultDeadline)
+	require.Len(t, r.held, 6)
+}
+
+func TestJobThatWaitsItsTurnBehindFullHostsGivesUpOneContainerAtMost(t *testing.T) {
+	onBothSchedulers(t, func(t *testing.T, flavour sched.Flavour) {
+		r := newRig(t, flavour, Policy{}, 8, 4)
+		r.starved = func() bool { return r.app.Headroom().MemoryMB < containerSize.MemoryMB }
+		r.cluster.SetQueue("q", sched.Queue{Limit: &sched.Resources{}})
+		free := r.occupy("h1")
+		r.report(nil)
+		r.Prefer(tasks("h1", "h1", "h1", "h1"))
+		r.target = 4
+		r.run(2 * DefaultDeadline)
+		require.Empty(t, r.run(time.Hour))
+		free()
+		r.cluster.SetQueue("q", sched.Queue{})
+		r.run(DefaultDeadline)
+		require.Contains(t, r.heldHosts(), "h1 h1 h1")
+	})
+}
+
+func TestRestrictedPoolListsFullHostsOnlyWhenTheOthersDoNotAnswer(t *testing.T) {
+	r := newRig(t, sched.Fair, Policy{}, 2, 4)
+	r.paused = true
+	r.occupy("h1")
+	r.report(func(n *Nodes) { n.Restricted = true })
+	r.target = 1
+	require.Equal(t, []string{"any h2=1", "any /r1=1!", "any *=1!"}, r.round())
+	require.Equal(t, []string{"any h1=1"}, r.run(time.Minute))
+}
+
 func TestHostThatDoesNotAnswerIsPlannedAround(t *testing.T) {
 	onBothSchedulers(t, func(t *testing.T, flavour sched.Flavour) {
 		r := newRig(t, flavour, Policy{}, 6, 4)
