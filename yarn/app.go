@@ -116,10 +116,9 @@ func (a *App) Watch(ctx context.Context, changed func(Report)) (Report, error) {
 		}
 		return r.State.Ended()
 	})
-	if err != nil {
+	if a.tidyIfOver(err); err != nil {
 		return r, err
 	}
-	a.tidy()
 	if r.State != StateFinished || r.FinalStatus != FinalSucceeded {
 		return r, &FailedError{r}
 	}
@@ -129,11 +128,9 @@ func (a *App) Watch(ctx context.Context, changed func(Report)) (Report, error) {
 // Kill ends the application, waits until it has ended, and removes its staging
 // folder unless that is to be kept. One that has already ended is no error.
 func (a *App) Kill(ctx context.Context) error {
-	if err := a.kill(ctx); err != nil {
-		return err
-	}
-	a.tidy()
-	return nil
+	err := a.kill(ctx)
+	a.tidyIfOver(err)
+	return err
 }
 
 // kill asks again until a report shows the end. The reply's own word is not
@@ -168,8 +165,12 @@ func (a *App) discard(kill bool) error {
 	return errors.Join(err, a.removeFolder(true))
 }
 
-// tidy only logs a failure, which must not hide how the application ended.
-func (a *App) tidy() {
+// tidyIfOver removes the folder after a wait or a kill, also if that found the
+// application forgotten. It only logs a failure, which must not hide the outcome.
+func (a *App) tidyIfOver(outcome error) {
+	if outcome != nil && !errors.Is(outcome, ErrApplicationNotFound) {
+		return
+	}
 	if err := a.removeFolder(false); err != nil {
 		a.client.session.inner().Logger().Warn("the staging folder was not removed", "application", a.id, "error", err)
 	}

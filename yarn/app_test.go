@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -184,5 +186,31 @@ func TestTrackingURLNamesTheResourceManagerThatCallsItselfLocalhost(t *testing.T
 			require.NoError(t, err)
 			require.Equal(t, want, report.TrackingURL)
 		}
+	})
+}
+
+func TestFolderOfAForgottenApplicationIsRemoved(t *testing.T) {
+	onCluster(t, yarntest.Options{}, func(t *testing.T, r rig) {
+		app := r.submit(t, yarn.Application{Files: oneFile(t)})
+		r.Intercept(func(context.Context, *yarntest.Call) (proto.Message, error) { return nil, yarn.ErrApplicationNotFound })
+		_, err := app.Wait(t.Context())
+		require.ErrorIs(t, err, yarn.ErrApplicationNotFound)
+		require.NoDirExists(t, localPath(app.Folder()))
+	})
+}
+
+func TestWhatTheClusterLowersIsLogged(t *testing.T) {
+	onCluster(t, yarntest.Options{Settings: map[string]string{"yarn.resourcemanager.am.max-attempts": "2"}}, func(t *testing.T, r rig) {
+		var log strings.Builder
+		s, err := yarn.NewSession(r.Context(t.Context()), yarn.SessionOptions{Config: r.Config(), Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		require.NoError(t, err)
+		defer s.Close()
+		r.client = yarn.NewClient(s, nil)
+		allowed, huge := 10, 99
+		r.submit(t, yarn.Application{Priority: &allowed, Attempts: 2})
+		require.Empty(t, log.String())
+		r.submit(t, yarn.Application{Priority: &huge, Attempts: 3})
+		require.Contains(t, log.String(), "asked=99 priority=10")
+		require.Contains(t, log.String(), "asked=3 attempts=2")
 	})
 }

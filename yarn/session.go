@@ -109,7 +109,8 @@ func (s *Session) Listen(ctx context.Context) (net.Listener, error) { return s.i
 // DialMaster connects a worker to its master's listener. If the master has
 // gone, it waits for the next attempt, and fails once the application has ended.
 func (s *Session) DialMaster(ctx context.Context) (net.Conn, error) {
-	return s.inner().DialMaster(ctx, s.Attempt().Application.Proto())
+	conn, err := s.inner().DialMaster(ctx, s.Attempt().Application.Proto())
+	return conn, publicError(err)
 }
 
 // publicError makes an exception in err reachable as an *Error.

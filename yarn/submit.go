@@ -50,11 +50,26 @@ func (c *Client) Submit(ctx context.Context, a Application) (*App, error) {
 	if err := app.submit(ctx, s.context); err != nil {
 		return nil, errors.Join(err, app.Discard())
 	}
-	if a.Priority != nil && app.Priority() != *a.Priority {
-		c.session.inner().Logger().Warn("the cluster changed the application's priority; see yarn.cluster.max-application-priority",
-			"application", app.id, "asked", *a.Priority, "priority", app.Priority())
-	}
+	app.warnOfCaps(s.context)
 	return app, nil
+}
+
+// warnOfCaps tells of what the ResourceManager lowers without a word.
+func (a *App) warnOfCaps(sub *yarnpb.ApplicationSubmissionContext) {
+	s := a.client.session.inner()
+	if asked := int(sub.GetPriority().GetPriority()); sub.Priority != nil && a.Priority() != asked {
+		s.Logger().Warn("the cluster changed the application's priority; see yarn.cluster.max-application-priority",
+			"application", a.id, "asked", asked, "priority", a.Priority())
+	}
+	// No reply has the limit, so this goes by the site's files, and only where they give one.
+	for _, key := range []string{"yarn.resourcemanager.am.global.max-attempts", "yarn.resourcemanager.am.max-attempts"} {
+		if limit, err := s.Config().Int(key, 0); err == nil && limit > 0 {
+			if asked := int(sub.GetMaxAppAttempts()); asked > limit {
+				s.Logger().Warn("the cluster allows fewer attempts; see "+key, "application", a.id, "asked", asked, "attempts", limit)
+			}
+			return
+		}
+	}
 }
 
 // submission is an application that has passed every check that needs no cluster.

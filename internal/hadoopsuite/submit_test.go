@@ -242,7 +242,9 @@ func TestFailedMasterGivesItsDiagnosticsAndKeepsAKeptFolder(t *testing.T) {
 func TestUnmanagedMasterStartsAWorkerThroughTheBareSession(t *testing.T) {
 	c := plainCluster(t)
 	client, _ := connectClient(t, nil)
-	app := submitApp(t, client, yarn.Application{Unmanaged: true, Files: []yarn.File{{Path: localFile(t, "note", []byte("staged"))}}})
+	app := submitApp(t, client, yarn.Application{
+		Unmanaged: true, Files: []yarn.File{{Path: localFile(t, "note", []byte("staged"))}}, View: yarn.ACL{Users: []string{"etl"}, Groups: []string{"ops"}},
+	})
 	master, err := app.MasterSession(t.Context())
 	require.NoError(t, err)
 	defer master.Close()
@@ -251,7 +253,10 @@ func TestUnmanagedMasterStartsAWorkerThroughTheBareSession(t *testing.T) {
 	}
 	var reply yarnpb.AllocateResponse
 	require.ErrorIs(t, call("allocate", &yarnpb.AllocateRequest{}, &reply), yarn.ErrNotRegistered)
-	require.NoError(t, call("registerApplicationMaster", &yarnpb.RegisterApplicationMasterRequest{}, new(yarnpb.RegisterApplicationMasterResponse)))
+	var registered yarnpb.RegisterApplicationMasterResponse
+	require.NoError(t, call("registerApplicationMaster", &yarnpb.RegisterApplicationMasterRequest{}, &registered))
+	require.Len(t, registered.ApplicationAcls, 1)
+	require.Equal(t, "etl ops", registered.ApplicationAcls[0].GetAcl())
 	ask := []*yarnpb.ResourceRequest{{
 		Priority: &yarnpb.Priority{Priority: proto.Int32(1)}, ResourceName: proto.String("*"),
 		Capability: yarn.Resources{MemoryMB: 256, VCores: 1}.Proto(), NumContainers: proto.Int32(1),

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spindle-yarn/spindle/internal/link"
@@ -81,7 +82,10 @@ func (s *Session) DialMaster(ctx context.Context, app *yarnpb.ApplicationId) (ne
 			return conn, nil
 		}
 		report, err := s.report(ctx, app)
+		var remote *rpc.RemoteError
 		switch state := report.GetYarnApplicationState(); {
+		case errors.As(err, &remote) && strings.HasSuffix(remote.Class, ".ApplicationNotFoundException"):
+			return nil, fmt.Errorf("there is no master: %w", err)
 		case err != nil:
 			failure = fmt.Errorf("%w; asking where it is now: %s", failure, err.Error())
 		case state >= yarnpb.YarnApplicationState_FINISHED:

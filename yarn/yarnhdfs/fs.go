@@ -119,7 +119,9 @@ func (f *FS) Blocks(ctx context.Context, name string) ([]yarn.Block, error) {
 // that is gone is no error.
 func (f *FS) RemoveAll(ctx context.Context, name string) error {
 	at, err := f.locate(name)
-	if err == nil {
+	if err == nil && (at.path == "/" || path.Clean(name) == ".") {
+		err = errors.New("that is the root or the user's whole home; name something in it")
+	} else if err == nil {
 		err = f.session.Delete(ctx, at.authority, at.path)
 	}
 	return pathError("remove", name, err)

@@ -95,6 +95,7 @@ func TestErrorsNameThePathAndMatchThoseOfFiles(t *testing.T) {
 	_, err = hdfs.Blocks(t.Context(), "viewfs://cluster/data")
 	require.ErrorContains(t, err, "only hdfs is supported")
 	require.ErrorContains(t, hdfs.RemoveAll(t.Context(), ""), "empty", "an empty path must not mean the user's home")
+	require.ErrorContains(t, hdfs.RemoveAll(t.Context(), "./"), "whole home")
 	require.NoError(t, hdfs.Close())
 	_, err = hdfs.Stat(t.Context(), "/data")
 	require.ErrorIs(t, err, fs.ErrClosed)

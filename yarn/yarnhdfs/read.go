@@ -44,7 +44,7 @@ func checkReadable(info fs.FileInfo) error {
 type reader struct {
 	client *client
 	file   *hdfs.FileReader
-	beyond int64 // how far past the end Seek has gone, which the library refuses to
+	offset int64
 	closed bool
 }
 
@@ -57,7 +57,7 @@ func (r *reader) Read(b []byte) (int, error) {
 		// A DataNode hangs up on a slow reader, and the library tries each only once.
 		n, err = r.file.Read(b)
 	}
-	if err == io.EOF {
+	if r.offset += int64(n); err == io.EOF {
 		return n, err
 	}
 	return n, r.client.explain("read", err)
@@ -67,22 +67,20 @@ func (r *reader) Seek(offset int64, whence int) (int64, error) {
 	size := r.file.Stat().Size()
 	switch whence {
 	case io.SeekStart:
+	case io.SeekCurrent:
+		offset += r.offset
 	case io.SeekEnd:
 		offset += size
-	case io.SeekCurrent:
-		at, err := r.file.Seek(0, io.SeekCurrent)
-		if err != nil {
-			return 0, r.client.explain("seek", err)
-		}
-		offset += at + r.beyond
 	default:
 		return 0, r.client.explain("seek", fs.ErrInvalid)
 	}
-	at, err := r.file.Seek(min(offset, size), io.SeekStart)
-	if err != nil {
-		return 0, r.client.explain("seek", err)
+	// The library redials even to stay where it is, and refuses to go past the end.
+	if offset != r.offset {
+		if _, err := r.file.Seek(min(offset, size), io.SeekStart); err != nil {
+			return 0, r.client.explain("seek", err)
+		}
 	}
-	r.beyond = offset - at
+	r.offset = offset
 	return offset, nil
 }
 
