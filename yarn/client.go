@@ -68,7 +68,8 @@ func (c *Client) Nodes(ctx context.Context, states ...NodeState) ([]Node, error)
 // CheckResources reports whether the cluster could grant a container of the
 // given size now, so that a submitter can refuse an impossible worker before it
 // submits. The error names the limit, or the resource types that exist. A queue
-// may have a lower limit, which only the master is told.
+// may have a lower limit, which only the master is told. Asking uses up an
+// application id.
 func (c *Client) CheckResources(ctx context.Context, size Resources) error {
 	if err := size.Validate(); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/spindle-yarn/spindle/internal/hadooptest"
 	"github.com/spindle-yarn/spindle/yarn"
 )
 
@@ -71,4 +72,29 @@ func TestHAClientLeavesAFrozenResourceManager(t *testing.T) {
 	c.Kill(t, frozen) // thawed, it would answer the REST calls below until it learnt that it had been replaced
 	thaw()
 	require.Equal(t, 7, c.Application(t, app.ID().String()).Priority)
+}
+
+func TestHAHDFSWritesGoRoundADeadDataNode(t *testing.T) {
+	c := haCluster(t)
+	c.Kill(t, hadooptest.Daemon("dn2"))
+	everyNode := map[string]string{"dfs.replication": "3", "dfs.blocksize": "256k"}
+	data, name := noise(600_000), "/"+t.Name()
+
+	_, hdfs := connectClient(t, everyNode)
+	_, err := hdfs.Upload(t.Context(), localFile(t, "data", data), name+"-uploaded")
+	require.NoError(t, err)
+
+	_, hdfs = connectClient(t, everyNode) // which has yet to learn of it
+	w, err := hdfs.Create(t.Context(), name+"-created")
+	require.NoError(t, err)
+	for _, part := range [][]byte{data[:10], data[10:]} {
+		_, err = w.Write(part)
+		require.NoError(t, err)
+	}
+	require.NoError(t, w.Close())
+
+	require.Equal(t, string(data)+string(data), c.DFS(t, "-cat", name+"-uploaded", name+"-created"))
+	blocks, err := hdfs.Blocks(t.Context(), name+"-created")
+	require.NoError(t, err)
+	require.NotContains(t, blocks[0].Hosts, c.NodeHost(2))
 }

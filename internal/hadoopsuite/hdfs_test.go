@@ -101,3 +101,28 @@ func TestHDFSTransfersEndWithTheirContext(t *testing.T) {
 	require.NoError(t, client.Close())
 	goleak.VerifyNone(t, before)
 }
+
+func TestHDFSReplicatesInAnErasureCodedFolderAndRefusesToMisreadThere(t *testing.T) {
+	c := plainCluster(t)
+	_, hdfs := connectClient(t, nil)
+	ctx, dir, data := t.Context(), "/"+t.Name(), noise(3<<20)
+	local := localFile(t, "data", data)
+	require.NoError(t, hdfs.MakeFolder(ctx, dir))
+	for _, verb := range [][]string{{"-enablePolicy"}, {"-setPolicy", "-path", dir}} {
+		_, err := c.Java(ctx, "org.apache.hadoop.hdfs.tools.ECAdmin", append(verb, "-policy", "XOR-2-1-1024k")...)
+		require.NoError(t, err)
+	}
+	_, err := hdfs.Upload(ctx, local, dir+"/ours")
+	require.NoError(t, err)
+	r, err := hdfs.Open(ctx, dir+"/ours")
+	require.NoError(t, err)
+	defer r.Close()
+	read, err := io.ReadAll(r)
+	require.NoError(t, err)
+	require.Equal(t, data, read)
+
+	c.DFS(t, "-touchz", dir+"/coded")
+	_, err = hdfs.Open(ctx, dir+"/coded")
+	require.ErrorContains(t, err, "erasure-coded")
+	require.NoError(t, hdfs.RemoveAll(ctx, dir))
+}

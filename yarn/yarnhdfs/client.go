@@ -10,6 +10,8 @@ import (
 
 	"github.com/colinmarc/hdfs/v2"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/spindle-yarn/spindle/internal/rpcpb"
 )
 
 // client is the HDFS library at work on one path, under one context. The library
@@ -23,7 +25,9 @@ type client struct {
 	ctx     context.Context
 	release func()
 
+	parents  bool // creating a file makes the folders above it
 	writing  atomic.Bool
+	pipeline []*rpcpb.DatanodeInfo // of the block that is being written
 	writeErr atomic.Pointer[error] // see guardedConn.Write
 }
 
@@ -49,8 +53,13 @@ func (c *client) close() {
 }
 
 func (c *client) callNameNode(method string, request, reply proto.Message) error {
-	if method == "renewLease" && !c.writing.Load() {
+	switch {
+	case method == "renewLease" && !c.writing.Load():
 		return nil // the library sends one a second, although only a writer has a lease
+	case method == "create":
+		request.ProtoReflect().SetUnknown(c.amendCreate(request.ProtoReflect().GetUnknown()))
+	case method == "addBlock":
+		return c.addBlock(request, reply)
 	}
 	return c.fs.session.CallNameNode(c.ctx, c.authority, method, request, reply)
 }

@@ -19,5 +19,5 @@
 // its context. Errors match [io/fs.ErrNotExist] and [io/fs.ErrPermission].
 //
 // Erasure-coded files, encryption zones and viewfs are not supported, and are
-// refused by name.
+// refused by name. A file created in an erasure-coded folder is replicated.
 package yarnhdfs

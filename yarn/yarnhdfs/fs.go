@@ -22,6 +22,7 @@ import (
 type FS struct {
 	session  *session.Session
 	settings settings
+	shunned  shunned
 	policy   datanode.Policy
 	life     context.Context // ends at Close
 	end      context.CancelFunc

@@ -52,13 +52,11 @@ func (f *FS) Upload(ctx context.Context, localPath, url string) (fs.FileInfo, er
 		return nil, err
 	}
 	defer local.Close()
-	// The library cannot go round a DataNode that fails, but a new file gets new ones.
-	const tries = 3
-	for range tries {
+	for range maxTries {
 		if _, err = local.Seek(0, io.SeekStart); err != nil {
 			return nil, err
 		}
-		var remote io.WriteCloser
+		var remote *writer
 		if remote, err = f.create(ctx, url, false); err != nil {
 			return nil, err
 		}

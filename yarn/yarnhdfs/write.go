@@ -6,37 +6,58 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"path"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
+	"google.golang.org/protobuf/encoding/protowire"
 )
+
+// maxTries is how often a file is started. The library cannot go round a
+// DataNode that fails, but a new file gets new ones.
+const maxTries = 3
 
 // Create creates a file and the folders above it, or replaces the file that is
 // there. What is written is safe only once Close has returned nil. Writes fail
 // once ctx has ended. The result is for one goroutine at a time.
 func (f *FS) Create(ctx context.Context, name string) (io.WriteCloser, error) {
-	return f.create(ctx, name, true)
+	w, err := f.create(ctx, name, true)
+	if err != nil {
+		return nil, err
+	}
+	return &restartingWriter{writer: w, create: func() (*writer, error) { return f.create(ctx, name, false) }}, nil
 }
 
-func (f *FS) create(ctx context.Context, name string, parents bool) (io.WriteCloser, error) {
+// restartingWriter starts its file again if the first write, of which the caller
+// still has every byte, meets a dead DataNode.
+type restartingWriter struct {
+	*writer
+	create func() (*writer, error) // nil once anything has been written
+}
+
+func (r *restartingWriter) Write(b []byte) (int, error) {
+	n, err := r.writer.Write(b)
+	for tries := 1; err != nil && r.create != nil && r.blamed && tries < maxTries; tries++ {
+		_ = r.Close() // it repeats err
+		fresh, createErr := r.create()
+		if createErr != nil {
+			return 0, errors.Join(err, createErr)
+		}
+		r.writer = fresh
+		n, err = fresh.Write(b)
+	}
+	if len(b) > 0 {
+		r.create = nil
+	}
+	return n, err
+}
+
+func (f *FS) create(ctx context.Context, name string, parents bool) (*writer, error) {
 	c, err := f.connect(ctx, name)
 	if err != nil {
 		return nil, pathError("create", name, err)
 	}
+	c.parents = parents
 	file, err := c.create()
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && parents:
-		if err = c.explain("create", c.MkdirAll(path.Dir(c.path), 0o755)); err == nil {
-			file, err = c.create()
-		}
-	case errors.Is(err, fs.ErrExist):
-		if info, statErr := c.Stat(c.path); statErr == nil && !info.IsDir() {
-			if err = c.explain("create", c.Remove(c.path)); err == nil {
-				file, err = c.create()
-			}
-		}
-	}
 	if err != nil {
 		c.close()
 		return nil, err
@@ -55,10 +76,23 @@ func (c *client) create() (*hdfs.FileWriter, error) {
 	return file, c.explain("create", err)
 }
 
+// amendCreate overrides two fields of an encoded create request, which the
+// library fixes. Of a field that occurs twice, the later counts.
+func (c *client) amendCreate(request []byte) []byte {
+	const (
+		flagsField, parentsField = 4, 5
+		create, overwrite        = 0x01, 0x02
+		replicate                = 0x80 // even in an erasure-coded folder, where the library would write a corrupt file
+	)
+	request = protowire.AppendVarint(protowire.AppendTag(request, flagsField, protowire.VarintType), create|overwrite|replicate)
+	return protowire.AppendVarint(protowire.AppendTag(request, parentsField, protowire.VarintType), protowire.EncodeBool(c.parents))
+}
+
 type writer struct {
 	client *client
 	file   *hdfs.FileWriter
 	err    error // the first failure, after which the file has a hole
+	blamed bool  // a DataNode that could not be reached explains err
 	closed bool
 }
 
@@ -71,9 +105,15 @@ func (w *writer) Write(b []byte) (int, error) {
 			n, err = 0, *hidden
 		}
 		written += n
-		w.err = w.client.explain("write", cmp.Or(err, w.client.ctx.Err()))
+		w.fail("write", cmp.Or(err, w.client.ctx.Err()))
 	}
 	return written, w.err
+}
+
+func (w *writer) fail(op string, err error) {
+	if err != nil && w.err == nil {
+		w.err, w.blamed = w.client.explain(op, err), w.client.shunUnreachable()
+	}
 }
 
 func (w *writer) Close() error {
@@ -92,7 +132,8 @@ func (w *writer) Close() error {
 		case <-w.client.ctx.Done():
 		}
 	}
-	err = cmp.Or(w.err, w.client.explain("close", err))
-	w.closed, w.err = true, pathError("write", w.client.name, fs.ErrClosed)
+	w.fail("close", err)
+	err = w.err
+	w.closed, w.err = true, cmp.Or(err, pathError("write", w.client.name, fs.ErrClosed))
 	return err
 }
