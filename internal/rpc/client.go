@@ -92,7 +92,7 @@ func (c *Client) connect(ctx context.Context) (*link, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
-	stream, err := Open(ctx, c.options)
+	stream, err := open(ctx, c.options)
 	if err != nil && c.life.Err() != nil {
 		return nil, ErrClosed
 	} else if err != nil {

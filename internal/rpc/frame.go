@@ -4,8 +4,7 @@
 // frames: a 4-byte length, then length-delimited protobuf messages. Replies are matched to calls by id, in any order. If
 // the login agreed on integrity or privacy, that whole stream travels inside further frames, in wrapped pieces.
 //
-// [Client] makes calls, [Open] gives the logged-in stream to another implementation, and [Server] answers. All of them
-// work on net.Pipe under testing/synctest.
+// [Client] makes calls and [Server] answers them. Both work on net.Pipe under testing/synctest.
 package rpc
 
 import (

@@ -181,7 +181,7 @@ func replayer() func([]byte) []byte {
 func TestProtectedStreamMayBeCutAnywhere(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		levels := sasl.Levels{sasl.Privacy}
-		stream, err := Open(t.Context(), serve(t, ServerOptions{Levels: levels}).options(Login{Token: tokenOf("am"), Levels: levels}))
+		stream, err := open(t.Context(), serve(t, ServerOptions{Levels: levels}).options(Login{Token: tokenOf("am"), Levels: levels}))
 		require.NoError(t, err)
 		defer stream.Close()
 		ping := frameOf(t, requestHeader(idPing, nil))

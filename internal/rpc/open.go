@@ -43,9 +43,9 @@ type Login struct {
 // so the broken pipe can reach us before we have read the reason.
 const refusalGrace = time.Second
 
-// Open connects, logs in and sends the connection context. The stream that it returns carries frames of calls and
+// open connects, logs in and sends the connection context. The stream that it returns carries frames of calls and
 // replies, protected at the agreed level, for one reader and one writer at a time. ctx governs only the opening.
-func Open(ctx context.Context, o Options) (net.Conn, error) {
+func open(ctx context.Context, o Options) (net.Conn, error) {
 	login, err := o.Login(ctx)
 	if err != nil {
 		return nil, err

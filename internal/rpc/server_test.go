@@ -109,7 +109,7 @@ func FuzzFrames(f *testing.F) {
 		o.Dial = func(context.Context, string, string) (net.Conn, error) {
 			return recording{Reader: bytes.NewReader(data)}, nil
 		}
-		_, err := Open(t.Context(), o)
+		_, err := open(t.Context(), o)
 		require.Error(t, err)
 
 		o.Login = newPort().options(simple()).Login

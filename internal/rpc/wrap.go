@@ -96,8 +96,7 @@ func (c *wrappedConn) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// SkipOpening consumes what a client with a simple login sends before its first call. What follows can be copied to a
-// stream from Open.
+// SkipOpening consumes what a client with a simple login sends before its first call.
 func SkipOpening(r io.Reader) error {
 	auth, err := readPreamble(r)
 	if err != nil {

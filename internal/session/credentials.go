@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"strconv"
+	"strings"
 
 	"github.com/spindle-yarn/spindle/internal/host"
 	"github.com/spindle-yarn/spindle/internal/link"
@@ -15,20 +16,23 @@ import (
 
 const tokenFileVariable = "HADOOP_TOKEN_FILE_LOCATION"
 
-func inheritedCredentials(h host.Host) (token.Credentials, error) {
-	path := h.Getenv(tokenFileVariable)
-	if path == "" {
-		return token.Credentials{}, nil
+// inheritedCredentials reads the token files, of which the variable may list several.
+func inheritedCredentials(h host.Host) (all token.Credentials, _ error) {
+	for path := range strings.SplitSeq(h.Getenv(tokenFileVariable), ",") {
+		if path = strings.TrimSpace(path); path == "" {
+			continue
+		}
+		file, err := h.ReadFile(path)
+		if err != nil {
+			return token.Credentials{}, fmt.Errorf("%s: %w", tokenFileVariable, err)
+		}
+		credentials, err := token.Parse(file)
+		if err != nil {
+			return token.Credentials{}, fmt.Errorf("%s: %s: %w", tokenFileVariable, path, err)
+		}
+		all.Add(credentials)
 	}
-	file, err := h.ReadFile(path)
-	if err != nil {
-		return token.Credentials{}, fmt.Errorf("%s: %w", tokenFileVariable, err)
-	}
-	credentials, err := token.Parse(file)
-	if err != nil {
-		return token.Credentials{}, fmt.Errorf("%s: %s: %w", tokenFileVariable, path, err)
-	}
-	return credentials, nil
+	return all, nil
 }
 
 // MasterCredentials returns what a new application's master gets: those in
@@ -51,12 +55,7 @@ func (s *Session) WorkerCredentials(extra []byte) (token.Credentials, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for alias, t := range s.credentials.Tokens {
-		credentials.SetToken(alias, t)
-	}
-	for alias, secret := range s.credentials.Secrets {
-		credentials.SetSecret(alias, secret)
-	}
+	credentials.Add(s.credentials)
 	maps.DeleteFunc(credentials.Tokens, isMasterToken)
 	return credentials, nil
 }

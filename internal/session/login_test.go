@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/require"
 
@@ -34,11 +35,11 @@ func secureSession(t *testing.T, config, env, services map[string]string) (*Sess
 		"yarn.resourcemanager.hostname.a": "10.0.0.1", "yarn.resourcemanager.hostname.b": "10.0.0.2",
 	}
 	maps.Copy(site, config)
-	variables := map[string]string{tokenFileVariable: "tokens", "KRB5_CONFIG": os.DevNull, "KRB5CCNAME": filepath.Join(t.TempDir(), "absent")}
+	variables := map[string]string{tokenFileVariable: "tokens, none", "KRB5_CONFIG": os.DevNull, "KRB5CCNAME": filepath.Join(t.TempDir(), "absent")}
 	maps.Copy(variables, env)
 	s, err := New(host.With(t.Context(), host.Host{
 		Getenv:   func(name string) string { return variables[name] },
-		ReadFile: func(string) ([]byte, error) { return inherited.Marshal(), nil },
+		ReadFile: fstest.MapFS{"tokens": {Data: inherited.Marshal()}, "none": {Data: new(token.Credentials).Marshal()}}.ReadFile,
 	}), Options{Config: conf.New(site)})
 	if err == nil {
 		t.Cleanup(func() { require.NoError(t, s.Close()) })

@@ -111,6 +111,16 @@ func (c *Credentials) SetSecret(alias string, s Secret) {
 	c.Secrets[alias] = s
 }
 
+// Add stores all that other has, in place of whatever has the same alias.
+func (c *Credentials) Add(other Credentials) {
+	for alias, t := range other.Tokens {
+		c.SetToken(alias, t)
+	}
+	for alias, s := range other.Secrets {
+		c.SetSecret(alias, s)
+	}
+}
+
 // OfKind returns the tokens of one kind, in the order of their aliases.
 func (c *Credentials) OfKind(kind string) []Token {
 	var found []Token
