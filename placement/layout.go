@@ -44,7 +44,7 @@ func (l layout) ask(s State) Ask {
 	}
 	var optional []int
 	for i, h := range s.Hosts {
-		if h.Tasks == 0 || s.allowed(h) == 0 {
+		if l.planned[i] == 0 && (h.Tasks == 0 || s.allowed(h) == 0) {
 			continue
 		}
 		switch share := s.ownShare(h, listings); {
@@ -70,7 +70,7 @@ func (l layout) ask(s State) Ask {
 // input these shares add up to more than the need, which is why it does not wait for particular hosts.
 func (s State) ownShare(h Host, listings int) int {
 	const plenty = 2
-	share := h.Tasks * s.TotalTasks / listings / s.slots()
+	share := h.Tasks * s.TotalTasks / max(listings, 1) / s.slots()
 	if share < plenty {
 		return 0
 	}

@@ -80,8 +80,9 @@ func (b *Book) advance(now time.Time) {
 		b.planner.stale = true
 	}
 	b.fitNeed(now)
-	b.fallBack(&b.keys[strict])
-	b.fallBack(&b.keys[anywhere])
+	for k := range overdue {
+		b.fallBack(&b.keys[k])
+	}
 	b.probe(now, &b.keys[strict])
 	b.probe(now, &b.keys[anywhere])
 
@@ -92,9 +93,24 @@ func (b *Book) advance(now time.Time) {
 	}
 }
 
+// expires reports whether requests of the kind go overdue.
+func (b *Book) expires(k kind) bool {
+	switch k {
+	case strict:
+		return !b.policy.NoFallback
+	case relaxed:
+		// Without a report these stand in for strict ones, on guessed racks, which the CapacityScheduler serves slowly.
+		return !b.policy.NoFallback && !b.hosts.known
+	case anywhere:
+		return b.hosts.avoided > 0
+	default:
+		return false
+	}
+}
+
 // due returns the time on the clock at which the key's oldest request goes overdue, if it ever does.
 func (b *Book) due(k *key) (time.Duration, bool) {
-	if len(k.ages) == 0 || k.kind == strict && b.policy.NoFallback || k.kind == anywhere && b.hosts.avoided == 0 {
+	if len(k.ages) == 0 || !b.expires(k.kind) {
 		return 0, false
 	}
 	const longest = 100 * 365 * 24 * time.Hour // keeps the sums below from overflowing
@@ -118,10 +134,10 @@ func (b *Book) moveToOverdue(k *key, n int) {
 	k.changed()
 	b.keys[overdue].resize(b.keys[overdue].count+n, b.clock.now)
 	class := placement.AnyHost
-	if k.kind == strict {
+	if k.kind < anywhere {
 		class, b.expired = placement.Local, true
-		b.planner.fellBack += n
 	}
+	b.planner.fellBack[k.kind] += n
 	b.recordCancelled(class, placement.Overdue, n)
 	b.planner.stale = true
 }

@@ -22,7 +22,7 @@ type planner struct {
 
 	started  time.Time
 	grants   []keyedGrant // since the job was made
-	fellBack int          // likewise
+	fellBack [kinds]int   // likewise
 
 	view      placement.State // the last job's Hosts
 	unmatched unmatched
@@ -35,6 +35,13 @@ type keyedGrant struct {
 }
 
 func (p *planner) workChanged() { p.stale, p.hasWork, p.mayHoldStale = true, true, true }
+
+// editsAreDue reports whether the edits deserve a job although there is nothing to place. New work does, so that its
+// unmatched hints are reported; tasks that come and go can wait until there are many.
+func (p *planner) editsAreDue() bool {
+	const many = 1024
+	return len(p.edits) >= many || len(p.edits) > 0 && p.edits[0].replace
+}
 
 func (p *planner) granted(k kind, host string) {
 	// Past hungAfter the job's plan is thrown away, which also bounds this list.
@@ -97,7 +104,7 @@ func (b *Book) NextJob(now time.Time) *Job {
 		return nil
 	}
 	need := b.need - b.protected()
-	if need == 0 && b.located() == 0 && len(p.edits) == 0 {
+	if need == 0 && b.located() == 0 && !p.editsAreDue() {
 		p.stale = false
 		return nil
 	}
@@ -114,7 +121,7 @@ func (b *Book) NextJob(now time.Time) *Job {
 			j.state.Pending = append(j.state.Pending, a)
 		}
 	}
-	p.model, p.edits, p.stale, p.started, p.grants, p.fellBack = nil, nil, false, now, p.grants[:0], 0
+	p.model, p.edits, p.stale, p.started, p.grants, p.fellBack = nil, nil, false, now, p.grants[:0], [kinds]int{}
 	return j
 }
 
@@ -196,13 +203,12 @@ func (b *Book) correct(j *Job) (plan [anywhere]placement.Ask, need int) {
 			lower(plan[g.kind].Hosts, g.host)
 		}
 	}
-	plan[strict].Count -= p.fellBack
 	plan[strict].Strict = true
 
 	need = min(b.need, max(j.need-len(p.grants), b.pending()))
 	left := need - min(b.protected(), need)
 	for k := range plan {
-		plan[k].Count = max(0, min(plan[k].Count, left))
+		plan[k].Count = max(0, min(plan[k].Count-p.fellBack[k], left))
 		left -= plan[k].Count
 	}
 	return plan, need

@@ -2,6 +2,7 @@ package asks
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -83,6 +84,7 @@ func TestStrategyIsToldWhatChanged(t *testing.T) {
 	})}, 2, 4)
 	work := tasks("h1", "h1", "h2", "h2", "h2")
 	r.Prefer(work)
+	r.target = 1
 	r.round()
 	require.Equal(t, placement.Delta{Call: 1, Reset: true}, got)
 
@@ -97,17 +99,44 @@ func TestStrategyIsToldWhatChanged(t *testing.T) {
 }
 
 func TestFinishingAFewOfManyTasksCopiesNone(t *testing.T) {
-	allocations := func(count int) float64 {
-		r := newRig(t, sched.Capacity, Policy{Slots: 4}, 4, 1000)
-		r.Prefer(tasks(slices.Repeat([]string{"h1 h2", "h2 h3 h4"}, count/2)...))
-		r.target = 100
-		r.round()
-		id := 0
-		return testing.AllocsPerRun(5, func() {
-			r.Finish([]int{id, id + 1})
-			id += 2
-			r.round()
-		})
-	}
-	require.InDelta(t, allocations(1000), allocations(40_000), 2)
+	const count = 40_000
+	r := newRig(t, sched.Capacity, Policy{Slots: 4}, 4, count)
+	r.Prefer(tasks(slices.Repeat([]string{"h1 h2", "h2 h3 h4"}, count/2)...))
+	r.target = count / 4
+	r.round()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	r.Finish([]int{0, 1, 2, 3})
+	r.round()
+	runtime.ReadMemStats(&after)
+	require.Equal(t, count/4-1, r.summary().Strict)
+	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(count), "less than a byte for each task")
+}
+
+func TestFullPoolDoesNotPlanAsTasksFinish(t *testing.T) {
+	r := newRig(t, sched.Capacity, Policy{}, 2, 4)
+	r.Prefer(tasks("h1", "h2"))
+	r.round()
+	r.Finish([]int{0})
+	require.Nil(t, r.NextJob(r.now))
+	r.target = 1
+	require.Contains(t, r.round(), "strict h2=1")
+}
+
+func TestStrategyThatReordersItsTasksDoesNoHarm(t *testing.T) {
+	var seen []int
+	r := newRig(t, sched.Capacity, Policy{Strategy: strategyFunc(func(s placement.State) (placement.Plan, error) {
+		slices.Reverse(s.Tasks)
+		seen = nil
+		for _, task := range s.Tasks {
+			seen = append(seen, task.ID)
+		}
+		return placement.Plan{}, nil
+	})}, 2, 4)
+	r.Prefer(tasks("h1", "h1", "h2", "h2"))
+	r.target = 1
+	r.round()
+	r.Finish([]int{0, 3})
+	r.round()
+	require.ElementsMatch(t, []int{1, 2}, seen)
 }

@@ -174,6 +174,10 @@ func (m *model) remove(id int) {
 	if e.at < 0 {
 		return
 	}
+	if int(e.at) >= len(m.live) || m.live[e.at].ID != id {
+		m.reset = true // the strategy has reordered its read-only view
+		return
+	}
 	last := m.live[len(m.live)-1]
 	m.live[e.at], m.live[len(m.live)-1] = last, placement.Task{}
 	m.live = m.live[:len(m.live)-1]

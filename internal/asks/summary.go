@@ -52,7 +52,7 @@ func (b *Book) Summary(now time.Time) Summary {
 		Held: b.hosts.held, Local: b.hosts.local,
 		Cancelled: b.cancelled,
 	}
-	for _, k := range []kind{strict, anywhere} {
+	for k := range overdue {
 		if at, ok := b.due(&b.keys[k]); ok {
 			if t := now.Add(max(0, at-b.clock.now)); s.Deadline.IsZero() || t.Before(s.Deadline) {
 				s.Deadline = t

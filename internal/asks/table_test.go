@@ -2,6 +2,7 @@ package asks
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -140,6 +141,28 @@ func TestGrowingTargetWithdrawsNothing(t *testing.T) {
 	r.target = 2
 	require.Equal(t, []string{"strict h2=1", "strict /r1=2!", "strict *=2!"}, r.round())
 	require.Empty(t, r.summary().Cancelled)
+}
+
+func TestTargetThatKeepsGrowingStaysLocalWithoutSurplus(t *testing.T) {
+	onBothSchedulers(t, func(t *testing.T, flavour sched.Flavour) {
+		r := newRig(t, flavour, Policy{}, 200, 8)
+		var lists []string
+		for i := range 63 {
+			lists = append(lists, hostName(3*i)+" "+hostName(3*i+1))
+		}
+		work := tasks(lists...)
+		r.Prefer(work)
+		for r.target < len(lists) {
+			r.target = 2*r.target + 1
+			r.run(time.Second - beat)
+			r.tick() // the next target crosses with this heartbeat's grants
+		}
+		r.run(2 * time.Second)
+		_, local := placement.Assign(work.Tasks, strings.Fields(r.heldHosts()), 1)
+		require.Equal(t, len(lists), local)
+		require.Zero(t, r.surplus)
+		require.Empty(t, r.summary().Cancelled)
+	})
 }
 
 func TestBestPlacedGrantsAreKeptWhenTheTargetHasFallen(t *testing.T) {

@@ -239,6 +239,16 @@ func TestWithoutANodeReportRequestsAreRelaxed(t *testing.T) {
 	require.Equal(t, "h1 h2 h3", r.heldHosts())
 }
 
+func TestWithoutANodeReportTheDeadlineStillHolds(t *testing.T) {
+	r := newRig(t, sched.Capacity, Policy{}, 4, 4)
+	r.paused = true
+	r.SetNodes(r.now, Nodes{})
+	r.Prefer(tasks("h1"))
+	r.target = 1
+	r.round()
+	require.Equal(t, []string{"relaxed *=0", "overdue *=1"}, r.run(time.Minute))
+}
+
 func TestRestrictedPoolStaysOnItsHostsEvenWhenOverdue(t *testing.T) {
 	onBothSchedulers(t, func(t *testing.T, flavour sched.Flavour) {
 		for _, strategy := range []placement.Strategy{nil, placement.Proportional{}} {
