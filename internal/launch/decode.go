@@ -18,6 +18,9 @@ type Program struct {
 
 var identifier = regexp.MustCompile(`^[A-Za-z_]\w*`)
 
+// syntax starts a command whose first word is no program.
+var syntax = regexp.MustCompile(`^\s*(\w+=|(!|if|for|while|until|case|time)\s)`)
+
 // Decode follows the launch script through both of its shells without running
 // either. It knows quotes, backslashes and plain variables; a command
 // substitution stays as it was written.
@@ -56,7 +59,7 @@ func (s Spec) Decode() (Program, *Exit) {
 			args = args[1:]
 		}
 	}
-	if strings.TrimSpace(l.text) == "" && !l.opaque && !l.unbalanced {
+	if strings.TrimSpace(l.text) == "" && !l.opaque && !l.unbalanced && !syntax.MatchString(text) {
 		p.Args = args
 	}
 	return p, nil
