@@ -30,6 +30,12 @@ type Target struct {
 	// a node with its containers.
 	FailOver func()
 	LoseNode func(host string)
+	// For RunSlow, which needs the partition "special", exclusive, and "lent", not.
+	// RollToken may do nothing if tokens roll over by themselves within a minute.
+	SetPartition func(host, partition string)
+	SetAttribute func(host, name, value string)
+	Decommission func(host string, seconds int)
+	RollToken    func()
 }
 
 // Provide calls run with a cluster, new or not, and the test that it belongs to.
@@ -48,6 +54,19 @@ func Run(t *testing.T, provide Provide) {
 
 // RunRecovery runs the tests that kill daemons.
 func RunRecovery(t *testing.T, provide Provide) { run(t, provide, recovering...) }
+
+// RunSlow runs the tests that reconfigure nodes or wait for timers, which
+// should be set to SlowSettings. It leaves the cluster a node short.
+func RunSlow(t *testing.T, provide Provide) { run(t, provide, slow...) }
+
+// SlowSettings returns timers short enough for RunSlow to wait for.
+func SlowSettings() map[string]string {
+	return map[string]string{
+		"yarn.am.liveness-monitor.expiry-interval-ms":                        "12000",
+		"yarn.resourcemanager.rm.container-allocation.expiry-interval-ms":    "9000",
+		"yarn.resourcemanager.am-rm-tokens.master-key-rolling-interval-secs": "40",
+	}
+}
 
 func run(t *testing.T, provide Provide, tests ...func(*cluster)) {
 	for _, test := range tests {

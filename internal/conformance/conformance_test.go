@@ -3,10 +3,12 @@ package conformance_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"runtime"
 	"strconv"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -25,7 +27,7 @@ func options() yarntest.Options {
 	}
 	nodes[2].Resources.Custom = map[string]int64{"yarn.io/gpu": 2}
 	return yarntest.Options{
-		Nodes: nodes, HA: true, Partitions: map[string]bool{"special": true},
+		Nodes: nodes, HA: true, Partitions: map[string]bool{"special": true, "lent": false},
 		Settings: map[string]string{"yarn.scheduler.capacity.root.default.default-application-priority": "3"},
 	}
 }
@@ -33,8 +35,12 @@ func options() yarntest.Options {
 func target(t *testing.T, c *yarntest.Cluster) conformance.Target {
 	return conformance.Target{
 		Context: c.Context(context.Background()), Config: c.Config(),
-		FailOver: func() { require.NoError(t, c.FailOver(0)) },
-		LoseNode: func(host string) { require.NoError(t, c.LoseNode(host)) },
+		FailOver:     func() { require.NoError(t, c.FailOver(0)) },
+		LoseNode:     func(host string) { require.NoError(t, c.LoseNode(host)) },
+		SetPartition: func(host, name string) { require.NoError(t, c.SetPartition(host, name)) },
+		SetAttribute: func(host, name, value string) { require.NoError(t, c.SetAttribute(host, name, value)) },
+		Decommission: func(host string, s int) { require.NoError(t, c.Decommission(host, time.Duration(s)*time.Second)) },
+		RollToken:    c.RollToken,
 	}
 }
 
@@ -53,14 +59,27 @@ func TestEmbeddedClusterConforms(t *testing.T) {
 	conformance.RunRecovery(t, provide)
 }
 
-func TestInMemoryClusterConforms(t *testing.T) {
-	provide := func(t *testing.T, run func(*testing.T, conformance.Target)) {
+func inMemory(fair bool, settings map[string]string) conformance.Provide {
+	return func(t *testing.T, run func(*testing.T, conformance.Target)) {
 		synctest.Test(t, func(t *testing.T) {
 			o := options()
-			o.Main, o.Protection = programs, "privacy"
-			run(t, target(t, yarntest.New(t, o)))
+			o.Main, o.Fair, o.Protection = programs, fair, "privacy"
+			maps.Copy(o.Settings, settings)
+			cluster := target(t, yarntest.New(t, o))
+			cluster.Fair = fair
+			run(t, cluster)
 		})
 	}
+}
+
+func TestInMemoryClusterConforms(t *testing.T) {
+	conformance.Run(t, inMemory(false, nil))
+	conformance.RunRecovery(t, inMemory(false, nil))
+	conformance.RunSlow(t, inMemory(false, conformance.SlowSettings()))
+}
+
+func TestFairClusterConforms(t *testing.T) {
+	provide := inMemory(true, nil)
 	conformance.Run(t, provide)
 	conformance.RunRecovery(t, provide)
 }

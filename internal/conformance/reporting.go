@@ -51,9 +51,11 @@ func anAcceptedApplicationSaysWhatItWaitsFor(c *cluster) {
 
 func onlyLiveContainersAreReported(c *cluster) {
 	m := c.start()
-	g := m.some(2)
+	m.allocate(asking(m.anywhere(2, size(256))))
+	c.until("grants that the master has not seen", func() bool { return len(c.containers(m.attempt)) == 2 })
+	g := m.obtain(2)
 	m.keepRunning(g[0])
-	c.Len(c.containers(m.attempt), 2, "one that is not started counts")
+	c.Len(c.containers(m.attempt), 2)
 	m.allocate(releasing(g[1]))
 	m.ends(g[1], -100)
 	c.until("the release", func() bool { return len(c.containers(m.attempt)) == 1 })

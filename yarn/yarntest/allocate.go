@@ -96,7 +96,7 @@ func (c *Cluster) applyAsks(a *app, asks sched.Request, releases []*yarnpb.Conta
 	c.record(a, asks.Rows)
 	var fresh []*container
 	for _, grant := range c.overGrant(a, grants) {
-		fresh = append(fresh, c.newContainer(a, grant))
+		fresh = append(fresh, c.deliver(c.containerOf(a, grant)))
 	}
 	reply.AllocatedContainers, reply.NmTokens = c.hand(a, fresh)
 	if len(fresh) > 0 {

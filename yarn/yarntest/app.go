@@ -72,9 +72,11 @@ func (a *app) keepsContainers() bool {
 }
 
 // forget drops what only a ResourceManager's memory holds.
-func (a *app) forget() {
+func (c *Cluster) forget(a *app) {
 	for _, ct := range a.slots {
-		ct.slot = 0
+		if ct.slot = 0; ct.expiry == nil {
+			delete(c.containers, ct.id)
+		}
 	}
 	a.slots, a.earlyRelease, a.changedNodes = map[int64]*container{}, map[yarn.ContainerID]bool{}, map[*node]bool{}
 	a.exits, a.exitsSent, a.inherited, a.preempting = nil, nil, nil, nil
@@ -136,7 +138,7 @@ func (c *Cluster) askForMaster(a *app) {
 func (c *Cluster) launchMaster(a *app) {
 	grants, _ := a.sched.Allocate(sched.Request{}) // An empty request is always valid.
 	a.sched.Reset()
-	at, ct := a.current(), c.newContainer(a, grants[0])
+	at, ct := a.current(), c.deliver(c.containerOf(a, grants[0]))
 	at.wantsMaster, at.master, ct.master = false, ct, true
 	at.state = yarnpb.YarnApplicationAttemptState_APP_ATTEMPT_LAUNCHED
 	c.watchMaster(a, at)
@@ -230,7 +232,7 @@ const completedApplication = "Container of a completed application"
 // that may not have been heard; otherwise nothing.
 func (c *Cluster) handOver(a *app) {
 	for _, grant := range a.sched.Reset() {
-		c.newContainer(a, grant)
+		c.containerOf(a, grant)
 	}
 	for _, ct := range inOrder(a.slots) {
 		if !a.keepsContainers() || ct.run == nil {

@@ -26,8 +26,8 @@ type container struct {
 	granted time.Time
 
 	// The ResourceManager's side.
-	slot     int64 // the scheduler's id; 0 once it has ended, and until a node reports it after a restart
-	expiry   *time.Timer
+	slot     int64       // the scheduler's id; 0 once it has ended, and until a node reports it after a restart
+	expiry   *time.Timer // nil until the grant is delivered
 	released bool
 	reported *exit
 
@@ -64,8 +64,12 @@ func inOrder[K comparable](m map[K]*container) []*container {
 	return slices.SortedFunc(maps.Values(m), byAge)
 }
 
-func (c *Cluster) newContainer(a *app, grant sched.Container) *container {
+// containerOf gives a grant its id when it is first seen, which may be before its master has it.
+func (c *Cluster) containerOf(a *app, grant sched.Container) *container {
 	const epochShift = 40
+	if ct := a.slots[grant.ID]; ct != nil {
+		return ct
+	}
 	at := a.current()
 	at.lastContainer++
 	ct := &container{
@@ -74,6 +78,12 @@ func (c *Cluster) newContainer(a *app, grant sched.Container) *container {
 		epoch: c.rm.epoch, granted: time.Now(), slot: grant.ID,
 	}
 	c.containers[ct.id], a.slots[ct.slot] = ct, ct
+	return ct
+}
+
+// deliver starts the time that a grant has to be used in.
+func (c *Cluster) deliver(ct *container) *container {
+	ct.granted = time.Now()
 	ct.expiry = c.after(c.set.grantExpiry, func() {
 		if ct.run == nil {
 			c.revoke(ct, statusAborted, "Container expired since it was unused")
@@ -93,9 +103,6 @@ func (c *Cluster) revoke(ct *container, status int, diagnostics string) {
 	delete(ct.app.slots, ct.slot)
 	ct.slot = 0
 	c.report(exit{ct, status, diagnostics})
-	if ct.run == nil {
-		ct.expiry.Stop()
-	}
 	if ct.node.containers[ct.id] == nil {
 		c.retire(ct)
 	} else if ct.run.exit == nil {

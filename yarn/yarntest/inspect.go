@@ -146,7 +146,7 @@ func (c *Cluster) snapshots(keep func(*container) bool) []Container {
 	defer c.mu.Unlock()
 	var kept []*container
 	for _, ct := range c.containers {
-		if keep(ct) {
+		if ct.expiry != nil && keep(ct) {
 			kept = append(kept, ct)
 		}
 	}
@@ -158,7 +158,7 @@ func (c *Cluster) snapshots(keep func(*container) bool) []Container {
 	return list
 }
 
-// Containers returns the containers that were granted, masters included,
+// Containers returns the containers that masters were given, and their own,
 // oldest first. Ended ones go as far back as [Options.History].
 func (c *Cluster) Containers() []Container {
 	return c.snapshots(func(*container) bool { return true })

@@ -91,7 +91,7 @@ func (c *Cluster) replaceManager(next int, outage time.Duration) {
 		n.state = 0
 	}
 	for _, a := range c.apps {
-		a.forget()
+		c.forget(a)
 	}
 	stops := c.rm.stops
 	resume := func() {

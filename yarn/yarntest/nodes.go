@@ -110,10 +110,7 @@ func (c *Cluster) deactivate(n *node, state yarnpb.NodeState) {
 	for _, grant := range c.sched.RemoveNode(n.Host) {
 		a := c.apps[slices.IndexFunc(c.apps, func(a *app) bool { return a.sched == grant.App })]
 		// A master hears even of the loss of a grant that it was never given.
-		if a.slots[grant.ID] == nil {
-			c.newContainer(a, grant)
-		}
-		lost = append(lost, a.slots[grant.ID])
+		lost = append(lost, c.containerOf(a, grant))
 	}
 	// Newest first, so that workers go before the master whose end would take them along.
 	slices.SortFunc(lost, byAge)

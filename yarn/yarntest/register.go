@@ -44,7 +44,7 @@ func (c *Cluster) registerApplicationMaster(from caller, req *yarnpb.RegisterApp
 		// After a restart these include the attempt's own, as far as their nodes are back.
 		clear(at.hasToken)
 		a.inherited = nil
-		workers := slices.DeleteFunc(inOrder(a.slots), func(ct *container) bool { return ct == at.master })
+		workers := slices.DeleteFunc(inOrder(a.slots), func(ct *container) bool { return ct == at.master || ct.expiry == nil })
 		reply.ContainersFromPreviousAttempts, reply.NmTokensFromPreviousAttempts = c.hand(a, workers)
 	}
 	return reply, nil

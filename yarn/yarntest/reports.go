@@ -200,11 +200,17 @@ func (c *Cluster) getContainerReport(_ caller, req *yarnpb.GetContainerReportReq
 	return &yarnpb.GetContainerReportResponse{ContainerReport: c.containerReport(ct)}, nil
 }
 
-// getContainers lists the application's live containers, whichever attempt is named.
+// getContainers lists the application's live containers, whichever attempt is
+// named. They include grants that its master has not been given yet.
 func (c *Cluster) getContainers(_ caller, req *yarnpb.GetContainersRequest) (*yarnpb.GetContainersResponse, error) {
 	a, _, err := c.findAttempt(req.GetApplicationAttemptId())
 	if err != nil {
 		return nil, err
+	}
+	if !a.done {
+		for _, grant := range a.sched.Waiting() {
+			c.containerOf(a, grant)
+		}
 	}
 	reply := new(yarnpb.GetContainersResponse)
 	for _, ct := range inOrder(a.slots) {

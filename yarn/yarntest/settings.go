@@ -78,6 +78,7 @@ func readSettings(c *conf.Config, o Options, heartbeat time.Duration) (settings,
 	}
 	if o.Fair {
 		s.scheduler.Flavour = sched.Fair
+		s.scheduler.Increment.MemoryMB = int64(number("yarn.scheduler.increment-allocation-mb", 256, 1))
 	}
 	return s, errors.Join(errs, err)
 }

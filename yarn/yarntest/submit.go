@@ -45,7 +45,7 @@ func (c *Cluster) submitApplication(from caller, req *yarnpb.SubmitApplicationRe
 	var rejection string
 	a.queue, rejection = c.findQueue(s.GetQueue())
 	a.files = &launch.Cache{Dir: filepath.Join(c.appDir(a), "filecache"), InPlace: c.runner == nil}
-	a.forget()
+	c.forget(a)
 	c.enqueue(a)
 	if err := a.readMasterRows(); err != nil {
 		a.sched.Remove()
