@@ -44,7 +44,7 @@ func aNewResourceManagerKeepsWorkersAndForgetsTheRest(c *cluster) {
 		c.Contains([]int64{inherited.GetAllocationRequestId(), own.GetAllocationRequestId()}, g.GetAllocationRequestId())
 	}
 	m.ends(brief, 137)
-	c.EqualValues(7, m.allocate(asking()).GetApplicationPriority().GetPriority())
+	c.Equal(c.inForce(7), m.allocate(asking()).GetApplicationPriority().GetPriority())
 
 	m.nothingElseIsGranted() // The ask is forgotten, and so is the blacklist.
 	c.Equal(idOf(own).Sequence>>40+1, idOf(m.some(1)[0]).Sequence>>40, "the epoch")

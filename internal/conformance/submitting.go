@@ -22,7 +22,11 @@ var submitting = []func(*cluster){
 }
 
 func anUnusableQueueFailsTheApplicationAfterAGoodReply(c *cluster) {
-	for queue, phrase := range map[string]string{"nowhere": "unknown queue: nowhere", "root": "non-leaf queue"} {
+	queues := map[string]string{"nowhere": "unknown queue: nowhere", "root": "non-leaf queue"}
+	if c.Fair { // It makes a queue that it does not have.
+		queues = map[string]string{"root": "root"}
+	}
+	for queue, phrase := range queues {
 		s := c.managed()
 		s.Queue = &queue
 		r := c.await(c.submit(s), yarnpb.YarnApplicationState_FAILED)
@@ -82,11 +86,19 @@ func theReportFillsInDefaults(c *cluster) {
 	c.Zero(r.GetFinishTime())
 }
 
+// inForce allows for the FairScheduler, which has no application priorities.
+func (c *cluster) inForce(priority int32) int32 {
+	if c.Fair {
+		return 0
+	}
+	return priority
+}
+
 func priorityDefaultsAndIsClampedSilently(c *cluster) {
 	for want, sent := range map[int32]*yarnpb.Priority{3: nil, 0: priority(0), -1: priority(-1), 10: priority(99)} {
 		s := c.unmanaged()
 		s.Priority = sent
-		c.Equal(want, c.await(c.submit(s), yarnpb.YarnApplicationState_ACCEPTED).GetPriority().GetPriority())
+		c.Equal(c.inForce(want), c.await(c.submit(s), yarnpb.YarnApplicationState_ACCEPTED).GetPriority().GetPriority())
 	}
 	m := c.start()
 	update := func(n int32) int32 {
@@ -94,11 +106,11 @@ func priorityDefaultsAndIsClampedSilently(c *cluster) {
 		return call(c, "updateApplicationPriority", request, &yarnpb.UpdateApplicationPriorityResponse{}).GetApplicationPriority().GetPriority()
 	}
 	c.await(m.app, yarnpb.YarnApplicationState_RUNNING)
-	c.EqualValues(10, update(99))
-	c.EqualValues(10, m.allocate(asking()).GetApplicationPriority().GetPriority())
+	c.Equal(c.inForce(10), update(99))
+	c.Equal(c.inForce(10), m.allocate(asking()).GetApplicationPriority().GetPriority())
 	c.kill(m.app)
 	c.await(m.app, yarnpb.YarnApplicationState_KILLED)
-	c.EqualValues(10, update(5))
+	c.Equal(c.inForce(10), update(5))
 }
 
 func tagsAreLimitedButNotNormalized(c *cluster) {

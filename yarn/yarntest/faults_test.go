@@ -126,6 +126,19 @@ func TestAFrozenManagerKeepsItsSocketsThroughAFailover(t *testing.T) {
 	})
 }
 
+func TestALaterOutageReplacesOneThatIsNotOver(t *testing.T) {
+	virtually(t, yarntest.Options{HA: true}, func(m *master) {
+		m.NoError(m.FailOver(time.Second))
+		m.NoError(m.FailOver(time.Second))
+		m.Freeze()()
+		m.Restart(time.Minute)
+		began := time.Now()
+		m.registerAgain()
+		m.GreaterOrEqual(time.Since(began), time.Minute)
+		m.EqualValues(1, idOf(m.obtain(1)[0]).Sequence>>40)
+	})
+}
+
 func TestALostReplyHasTakenEffect(t *testing.T) {
 	virtually(t, yarntest.Options{}, func(m *master) {
 		g := m.obtain(1)[0]

@@ -82,7 +82,7 @@ func (c *Cluster) startManager() (err error) {
 
 // replaceManager stops the active ResourceManager, and starts the chosen one after the outage.
 func (c *Cluster) replaceManager(next int, outage time.Duration) {
-	if m := c.activeManager(); !m.daemon.frozen.shut() || next == c.rm.active {
+	if m := c.activeManager(); c.rm.up && (!m.daemon.frozen.shut() || next == c.rm.active) {
 		c.stopDaemon(m.daemon)
 	}
 	c.rm.up, c.rm.active = false, next
