@@ -121,7 +121,7 @@ type logReader struct {
 
 func (r *logReader) Read(b []byte) (int, error) {
 	n, err := r.content.Read(b)
-	if err == io.EOF && r.content.N > 0 {
+	if errors.Is(err, io.EOF) && r.content.N > 0 {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err

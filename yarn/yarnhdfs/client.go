@@ -3,6 +3,8 @@ package yarnhdfs
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"sync/atomic"
@@ -99,7 +101,11 @@ func (g *guardedConn) deadline() time.Time {
 
 func (g *guardedConn) Read(b []byte) (int, error) {
 	_ = g.SetReadDeadline(g.deadline()) // if it fails, so does the read
-	return g.Conn.Read(b)
+	n, err := g.Conn.Read(b)
+	if errors.Is(err, io.EOF) { // which the library would take for the end of a block, and redial for ever
+		err = fmt.Errorf("the DataNode at %s hung up: %w", g.RemoteAddr(), io.ErrUnexpectedEOF)
+	}
+	return n, err
 }
 
 // Write hides a failure from the library, which would abandon a goroutine. The

@@ -52,14 +52,15 @@ func (r *reader) Read(b []byte) (int, error) {
 	if err := r.client.ctx.Err(); err != nil {
 		return 0, r.client.explain("read", err)
 	}
+	if r.offset >= r.file.Stat().Size() {
+		return 0, io.EOF
+	}
 	n, err := r.file.Read(b)
-	if n == 0 && err != nil && err != io.EOF && !errors.As(err, new(*relayedError)) {
+	if n == 0 && err != nil && !errors.As(err, new(*relayedError)) {
 		// A DataNode hangs up on a slow reader, and the library tries each only once.
 		n, err = r.file.Read(b)
 	}
-	if r.offset += int64(n); err == io.EOF {
-		return n, err
-	}
+	r.offset += int64(n)
 	return n, r.client.explain("read", err)
 }
 
