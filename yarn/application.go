@@ -32,9 +32,9 @@ type Application struct {
 	// Resources is the size of the master's container. Memory and cores that
 	// are not set are 512 MB and 1.
 	Resources Resources
-	// AllowUnknownResources submits even if the cluster lacks one of the custom
+	// AllowUnreserved submits even if the cluster lacks one of the custom
 	// types in Resources. YARN then reserves none of it for the master.
-	AllowUnknownResources bool
+	AllowUnreserved bool
 	// Partition is the node label under which the master runs. Workers do not
 	// inherit it. Empty means the queue's default.
 	Partition string

@@ -259,3 +259,18 @@ func TestWorkerFindsARestartedMaster(t *testing.T) {
 		require.Len(t, r.Workers(), 1)
 	})
 }
+
+func TestDialMasterGivesUpOnceTheApplicationHasEnded(t *testing.T) {
+	onCluster(t, yarntest.Options{}, func(t *testing.T, r rig) {
+		app, master := r.unmanaged(t, yarn.Application{})
+		_, err := master.DialMaster(t.Context())
+		require.ErrorContains(t, err, "registered no port")
+
+		listener, err := master.Listen(t.Context())
+		require.NoError(t, err)
+		require.NoError(t, listener.Close())
+		time.AfterFunc(time.Minute, func() { assert.NoError(t, app.Kill(t.Context())) })
+		_, err = master.DialMaster(t.Context())
+		require.ErrorContains(t, err, "the application is KILLED")
+	})
+}

@@ -30,7 +30,7 @@ func (c *Client) Submit(ctx context.Context, a Application) (*App, error) {
 	}
 	s.context.ApplicationId = fresh.ApplicationId
 	if !s.context.GetUnmanagedAm() {
-		if err := c.checkSize(ctx, ResourcesFromProto(s.context.Resource), ResourcesFromProto(fresh.MaximumCapability), a.AllowUnknownResources); err != nil {
+		if err := c.checkSize(ctx, ResourcesFromProto(s.context.Resource), ResourcesFromProto(fresh.MaximumCapability), a.AllowUnreserved); err != nil {
 			return nil, fmt.Errorf("the master: %w", err)
 		}
 		if err := c.placeMaster(ctx, a, s.context); err != nil {

@@ -42,7 +42,7 @@ func TestMasterRunsOnlyWhereItsPartitionSelectorAndTolerationsAllow(t *testing.T
 	}{
 		{plain, yarn.Application{}},
 		{plain, yarn.Application{}},
-		{plain, yarn.Application{AllowUnknownResources: true, Resources: yarn.Resources{Custom: map[string]int64{"yarn.io/fpga": 1}}}},
+		{plain, yarn.Application{AllowUnreserved: true, Resources: yarn.Resources{Custom: map[string]int64{"yarn.io/fpga": 1}}}},
 		{spot, yarn.Application{Selector: zone, Tolerations: tolerant}},
 		{spot, yarn.Application{Taints: elsewhere}},
 		{special, yarn.Application{Partition: "special"}},
