@@ -117,13 +117,17 @@ func (j *job) findBlocks(ctx context.Context, files site.FS) error {
 	return nil
 }
 
-func (j *job) print(ctx context.Context, files site.FS, folder string) error {
+func readResult(ctx context.Context, files site.FS, folder string) (r result, err error) {
 	data, err := site.ReadFile(ctx, files, folder+"/"+resultFile)
-	if err != nil {
-		return err
+	if err == nil {
+		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&r)
 	}
-	var r result
-	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&r); err != nil {
+	return r, err
+}
+
+func (j *job) print(ctx context.Context, files site.FS, folder string) error {
+	r, err := readResult(ctx, files, folder)
+	if err != nil {
 		return fmt.Errorf("reading the result: %w", err)
 	}
 	if len(j.Blocks) > 0 {

@@ -1,0 +1,93 @@
+package allocator_test
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/spindle-yarn/spindle/allocator"
+	"github.com/spindle-yarn/spindle/placement"
+	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarn/yarntest"
+)
+
+func (r *rig) get(url string) (status int, body string) {
+	transport := &http.Transport{DialContext: r.Dial}
+	defer transport.CloseIdleConnections()
+	response, err := (&http.Client{Transport: transport}).Get(url)
+	require.NoError(r, err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	require.NoError(r, err)
+	return response.StatusCode, string(text)
+}
+
+func TestPageIsBehindTheTrackingURLAndShowsNoSecrets(t *testing.T) {
+	play(t, setup{master: allocator.Options{Web: allocator.StatusPage}}, func(r *rig) {
+		const hostile = `<script>alert("x")</script>`
+		r.pool(1, allocator.Profile{Name: hostile, Selector: placement.Selector{"<b>": "1"}})
+		r.pool(2, allocator.Profile{})
+		r.pool(1, allocator.Profile{Name: "once", Restart: allocator.RestartNever, Launch: func(context.Context, allocator.Container) (yarn.Process, error) {
+			return yarn.Process{Command: []string{"exit", "0s", "3", "hunter2"}, Env: map[string]string{"PASSWORD": "hunter2"}}, nil
+		}})
+		pass(time.Minute)
+		url := r.report().TrackingURL
+		code, page := r.get(url)
+		require.Equal(r, http.StatusOK, code)
+		failed := eventsOf[allocator.Exited](r.attempt)[0]
+		require.Equal(r, "hunter2", failed.Exit.Stderr)
+		for _, want := range []string{"&lt;script&gt;", "no eligible node", "/rack", `class="failed"`, `href="` + failed.Container.LogURL} {
+			assert.Contains(r, page, want)
+		}
+		_, text := r.get(url + "status.json")
+		for _, unwanted := range []string{"<script", "<b>", "hunter2", "PASSWORD"} {
+			assert.NotContains(r, page+text, unwanted)
+		}
+		var decoded allocator.Status
+		require.NoError(r, json.Unmarshal([]byte(text), &decoded))
+		assert.Equal(r, r.am.Attempt(), decoded.Attempt)
+		assert.Equal(r, hostile, decoded.Pools[0].Name)
+		assert.Equal(r, allocator.NoEligibleNode, decoded.Pools[0].Wait.Reason)
+		assert.Equal(r, 2, decoded.Pools[1].Running)
+		assert.Equal(r, 3, decoded.Pools[2].RecentExits[0].Exit.Code)
+	})
+}
+
+func TestPageIsReadOnlyAndMountsUnderAPrefix(t *testing.T) {
+	play(t, setup{}, func(r *rig) {
+		mux := http.NewServeMux()
+		mux.Handle("/yarn/", allocator.StatusPage(r.am))
+		for request, want := range map[string]int{
+			"GET /yarn/": 200, "GET /yarn/status.json": 200, "HEAD /yarn/": 200, "GET /yarn/other": 404, "POST /yarn/": 405, "PUT /yarn/status.json": 405,
+		} {
+			method, path, _ := strings.Cut(request, " ")
+			response := httptest.NewRecorder()
+			mux.ServeHTTP(response, httptest.NewRequest(method, path, nil))
+			assert.Equal(r, want, response.Code, request)
+		}
+	})
+}
+
+func TestPageOfManyContainersGrowsWithTheHostsAlone(t *testing.T) {
+	nodes := yarntest.Nodes(10, 2)
+	for i := range nodes {
+		nodes[i].Resources = yarn.Resources{MemoryMB: 1 << 20, VCores: 1000}
+	}
+	play(t, setup{cluster: yarntest.Options{Nodes: nodes}, deaf: true}, func(r *rig) {
+		pool := r.pool(2001, allocator.Profile{})
+		pass(5 * time.Minute)
+		require.Equal(r, 2001, pool.Status().Running)
+		response := httptest.NewRecorder()
+		allocator.StatusPage(r.am).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/", nil))
+		assert.Equal(r, 10, strings.Count(response.Body.String(), `<b class="c p0 running"`))
+		assert.Less(r, response.Body.Len(), 10_000)
+	})
+}
