@@ -71,7 +71,7 @@ func runChaos(t *testing.T, seed uint64) {
 		c := &chaos{T: t, random: rand.New(rand.NewPCG(seed, 0)), targets: map[string]int{}, history: map[string][]timed{}}
 		c.Cluster = yarntest.New(t, yarntest.Options{
 			Main: c.main, Nodes: yarntest.Nodes(chaosNodes, 2), HA: true, Fair: seed%3 == 0, Seed: seed,
-			Settings: map[string]string{"yarn.resourcemanager.am.max-attempts": "1000"},
+			Settings: manyAttempts,
 		})
 		var err error
 		c.app, err = c.Client().Submit(t.Context(), yarn.Application{Master: yarn.Process{Command: []string{"master"}}, KeepContainers: true})
@@ -264,8 +264,10 @@ func (c *chaos) checkConverged() {
 		for _, w := range status.Workers {
 			known = append(known, w.Container.ID)
 		}
-		for _, w := range c.live(name) {
-			actual = append(actual, w.ID)
+		for _, w := range c.Workers() {
+			if w.Args[0] == name {
+				actual = append(actual, w.ID)
+			}
 		}
 		assert.ElementsMatch(c, actual, known, name)
 		assert.GreaterOrEqual(c, status.Running, c.targets[name], "%s: %v", name, status.Wait) // a lowered target stops nobody

@@ -97,7 +97,9 @@ func (m *Master) start() (err error) {
 		return err
 	}
 	m.core.Ignore(m.earlierMasters(lookUp))
-	m.core.Inherit(now, registration.inherited)
+	if err := m.inherit(now, registration); err != nil {
+		return err
+	}
 	m.beat.timer = time.NewTimer(0)
 	m.helpers.Go(m.loop)
 	m.helpers.Go(m.deliver)

@@ -76,11 +76,7 @@ func (m *Master) audit(began time.Time) {
 	}
 	m.auditing = true
 	m.helpers.Go(func() {
-		reports, err := m.liveContainers(m.ctx)
-		live := make(map[core.ID]bool, len(reports))
-		for _, c := range reports {
-			live[idFromProto(c.GetContainerId())] = true
-		}
+		live, err := m.liveContainers(m.ctx)
 		m.post(func(now time.Time) {
 			m.auditing = false
 			if err != nil {
@@ -88,11 +84,12 @@ func (m *Master) audit(began time.Time) {
 				return
 			}
 			m.core.Audited(now, began, live)
+			m.wake(now)
 		})
 	})
 }
 
-func (m *Master) liveContainers(ctx context.Context) ([]*yarnpb.ContainerReport, error) {
+func (m *Master) liveContainers(ctx context.Context) (map[core.ID]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()
 	var reply yarnpb.GetContainersResponse
@@ -100,5 +97,9 @@ func (m *Master) liveContainers(ctx context.Context) ([]*yarnpb.ContainerReport,
 	if err := m.session.Call(ctx, yarn.ClientProtocol, "getContainers", request, &reply); err != nil {
 		return nil, fmt.Errorf("listing the containers of %s: %w", m.attempt, err)
 	}
-	return reply.GetContainers(), nil
+	live := make(map[core.ID]bool, len(reply.GetContainers()))
+	for _, c := range reply.GetContainers() {
+		live[idFromProto(c.GetContainerId())] = true
+	}
+	return live, nil
 }

@@ -337,6 +337,7 @@ func TestUnreadEventsLoseNoExitAndHoldUpNothing(t *testing.T) {
 			}
 		}
 		require.NoError(r, quick.Wait(r.ctx))
+		pass(time.Second)
 		assert.LessOrEqual(r, beats.longestGap(), 3*time.Second)
 		assert.Less(r, len(beats.all()), 8000, "wishes coalesce")
 

@@ -187,7 +187,9 @@ func TestWorkerWhoseNodeDiesDuringARestartIsReplaced(t *testing.T) {
 	})
 }
 
-var keeping = yarn.Application{KeepContainers: true, Attempts: 2}
+var manyAttempts = map[string]string{"yarn.resourcemanager.am.max-attempts": "1000"}
+
+var keeping = yarn.Application{KeepContainers: true, Attempts: 3}
 
 func TestNextAttemptAdoptsWorkersIntoTheirPools(t *testing.T) {
 	play(t, setup{app: keeping}, func(r *rig) {
@@ -237,11 +239,11 @@ func TestInheritedContainersWithoutARequestIDAreNeitherKilledNorDoubled(t *testi
 				return reply, err
 			})
 		},
-		"the reply is lost": func(r *rig) { require.NoError(r, r.LoseReply("registerApplicationMaster")) },
+		"the reply is lost, and with it the attempt": func(r *rig) { require.NoError(r, r.LoseReply("registerApplicationMaster")) },
 	}
 	for name, fault := range faults {
 		t.Run(name, func(t *testing.T) {
-			play(t, setup{app: keeping, cluster: yarntest.Options{Nodes: yarntest.Nodes(40, 2)}}, func(r *rig) {
+			play(t, setup{app: keeping, cluster: yarntest.Options{Nodes: yarntest.Nodes(40, 2), Settings: manyAttempts}}, func(r *rig) {
 				r.pool(256, allocator.Profile{})
 				pass(time.Minute)
 				before := r.workerIDs()
@@ -282,7 +284,9 @@ func TestMasterThatWasEndedForItsSilenceIsNoWorker(t *testing.T) {
 			}
 			reply, err := call.Serve()
 			if registered, ok := reply.(*yarnpb.RegisterApplicationMasterResponse); ok {
-				assert.Len(r, registered.ContainersFromPreviousAttempts, 2)
+				// Hadoop does this when the next attempt is quicker than the old master's node.
+				old := &yarnpb.Container{Id: r.Containers()[0].ID.Proto(), Resource: yarn.Resources{MemoryMB: 512, VCores: 1}.Proto()}
+				registered.ContainersFromPreviousAttempts = append(registered.ContainersFromPreviousAttempts, old)
 			}
 			return reply, err
 		})
@@ -295,4 +299,28 @@ func TestMasterThatWasEndedForItsSilenceIsNoWorker(t *testing.T) {
 		assert.Equal(r, worker, started[0].Container.ID)
 		assert.Empty(r, r.am.Missed())
 	})
+}
+
+func TestRestartBringsNoEndedWorkerBack(t *testing.T) {
+	for name, end := range map[string]func(*rig, *allocator.Pool){
+		"replaced":  func(r *rig, pool *allocator.Pool) { pool.Replace(r.workerIDs()[0]) },
+		"preempted": func(r *rig, _ *allocator.Pool) { require.NoError(r, r.Preempt(r.workerIDs()[0], 0)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, setup{}, func(r *rig) {
+				pool := r.pool(1, allocator.Profile{})
+				pass(time.Minute + 100*time.Millisecond) // just after a node heartbeat
+				old := r.workerIDs()[0]
+				end(r, pool)
+				r.pool(1, allocator.Profile{Name: "prompts a heartbeat"})
+				pass(100 * time.Millisecond)
+				require.Len(r, r.causes(), 1)
+				require.Contains(r, r.workerIDs(), old)
+				r.Restart(0)
+				pass(time.Minute)
+				assert.NotContains(r, r.workerIDs(), old)
+				assert.Len(r, r.hosts("workers"), 1)
+			})
+		})
+	}
 }

@@ -24,6 +24,7 @@ type registration struct {
 	queue        string
 	ignoresCores bool
 	inherited    []core.Container
+	unexplained  []core.ID // earlier attempts' containers, if the reply was lost
 }
 
 // register publishes the workers' listener as the master's address, which is how they find a restarted master.
@@ -41,7 +42,7 @@ func (m *Master) register(ctx context.Context) (registration, error) {
 	err = m.session.Call(ctx, yarn.MasterProtocol, "registerApplicationMaster", request, &reply)
 	var remote *yarn.Error
 	if errors.As(err, &remote) && strings.Contains(remote.Message, "already registered") {
-		return m.recoverRegistration(ctx), nil
+		return m.recoverRegistration(ctx)
 	}
 	if err != nil {
 		return registration{}, fmt.Errorf("registering %s: %w", m.attempt, err)
@@ -55,25 +56,36 @@ func (m *Master) register(ctx context.Context) (registration, error) {
 	}, nil
 }
 
-// recoverRegistration makes up for a reply that was lost, which the ResourceManager will not repeat. Its list of
-// containers has no request ids, so the inherited ones find their pools by priority and size.
-func (m *Master) recoverRegistration(ctx context.Context) registration {
-	var r registration
+// recoverRegistration makes up for a reply that was lost, which the ResourceManager will not repeat.
+func (m *Master) recoverRegistration(ctx context.Context) (r registration, err error) {
+	m.log.Warn("the reply to registering was lost")
+	lookUp, cancel := context.WithTimeout(ctx, lookUpTimeout)
+	defer cancel()
 	var types yarnpb.GetAllResourceTypeInfoResponse
-	typesErr := m.session.Call(ctx, yarn.ClientProtocol, "getResourceTypeInfo", &yarnpb.GetAllResourceTypeInfoRequest{}, &types)
+	if err := m.session.Call(lookUp, yarn.ClientProtocol, "getResourceTypeInfo", &yarnpb.GetAllResourceTypeInfoRequest{}, &types); err != nil {
+		m.log.Warn("no list of resource types", "error", err)
+	}
 	r.types = typeNames(types.GetResourceTypeInfo())
-	live, liveErr := m.liveContainers(ctx)
-	for _, c := range live {
-		if id := idFromProto(c.GetContainerId()); id.Attempt < m.attempt.Sequence {
-			r.inherited = append(r.inherited, core.Container{
-				ID: id, RequestID: -1, Priority: c.GetPriority().GetPriority(), Size: sizeFromProto(c.GetResource()),
-				Node: nodeAddress(c.GetNodeId()), Host: c.GetNodeId().GetHost(),
-				HTTPAddress: strings.TrimPrefix(strings.TrimPrefix(c.GetNodeHttpAddress(), "http://"), "https://"),
-			})
+	if m.attempt.Sequence == 1 {
+		return r, nil
+	}
+	live, err := m.liveContainers(ctx)
+	for id := range live {
+		if id.Attempt < m.attempt.Sequence {
+			r.unexplained = append(r.unexplained, id)
 		}
 	}
-	m.log.Warn("the reply to registering was lost", "inherited", len(r.inherited), "error", errors.Join(typesErr, liveErr))
-	return r
+	return r, err
+}
+
+// inherit hands a registration's containers to the core. Only the reply tells their pools and has the tokens for their
+// nodes, so an attempt that missed it gives way to the next, which will be told afresh.
+func (m *Master) inherit(now time.Time, r registration) error {
+	m.core.Inherit(now, r.inherited)
+	if slices.ContainsFunc(r.unexplained, func(id core.ID) bool { return !m.core.Knows(id) }) {
+		return errors.New("the ResourceManager's one reply that describes the inherited workers was lost; leaving them to the next attempt")
+	}
+	return nil
 }
 
 // earlierMasters returns the containers in which earlier attempts ran. One that YARN ended for its silence is handed
@@ -113,7 +125,9 @@ func (m *Master) registerAgain() (apply func(now time.Time), err error) {
 		m.beat.responseID = 0
 		m.launcher.void()
 		m.core.Restarted(now)
-		m.core.Inherit(now, r.inherited)
+		if err := m.inherit(now, r); err != nil {
+			m.cancel(err)
+		}
 	}, err
 }
 

@@ -16,7 +16,7 @@ type orphan struct {
 // Inherit takes containers that an earlier attempt started. Repeats are harmless.
 func (c *Core) Inherit(now time.Time, inherited []Container) {
 	for _, g := range inherited {
-		if c.known(g.ID) {
+		if c.Knows(g.ID) {
 			continue
 		}
 		g.Adopted, g.Token = true, nil

@@ -14,7 +14,7 @@ const (
 // WantsAudit tells whether the driver should list the attempt's containers now, and answer with [Core.Audited]. If the
 // list cannot be had, no answer is needed.
 func (c *Core) WantsAudit(now time.Time) bool {
-	if now.Before(c.audit.due) || len(c.containers) == 0 {
+	if now.Before(c.audit.due) {
 		return false
 	}
 	c.audit.due = now.Add(auditAgain)
@@ -25,6 +25,12 @@ func (c *Core) WantsAudit(now time.Time) bool {
 // them only as their nodes return, so a worker has to stay missing before it is taken for lost.
 func (c *Core) Audited(now, began time.Time, live map[ID]bool) {
 	c.audit.due = now.Add(auditEvery)
+	for _, id := range inOrder(live) {
+		// An end that the last ResourceManager had yet to pass on to the node was undone by the restart.
+		if c.ended.has(id) {
+			c.release(now, id)
+		}
+	}
 	for _, id := range inOrder(c.containers) {
 		m := c.containers[id]
 		switch {

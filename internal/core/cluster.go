@@ -37,6 +37,7 @@ type cluster struct {
 	failure   string            // why there has been no report
 	asked     time.Time         // when the latest report was wanted
 	outdated  bool              // something has happened that the report does not show
+	returning time.Time         // until when a restarted ResourceManager's reports may lack nodes
 	changed   bool              // the pools' views are due to be worked out again
 	excluded  map[string]Exclusion
 	strikes   map[string][]time.Time
@@ -98,6 +99,9 @@ func (c *Core) WantsNodes(now time.Time, every time.Duration) bool {
 	return true
 }
 
+// NodeManagers try a lost ResourceManager every 30 s by default.
+const nodesReturnWithin = 40 * time.Second
+
 // SetNodes takes a node report, which it keeps.
 func (c *Core) SetNodes(now time.Time, nodes []Node) {
 	if len(nodes) == 0 {
@@ -105,8 +109,12 @@ func (c *Core) SetNodes(now time.Time, nodes []Node) {
 		c.cluster.outdated = true
 		return
 	}
-	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.ID, b.ID)) })
 	cl := &c.cluster
+	if now.Before(cl.returning) {
+		nodes = append(nodes, cl.nodes...) // of two with one id, the first stays
+	}
+	slices.SortStableFunc(nodes, func(a, b Node) int { return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.ID, b.ID)) })
+	nodes = slices.CompactFunc(nodes, func(a, b Node) bool { return a.ID == b.ID })
 	cl.index(nodes)
 	cl.failure = ""
 	maps.DeleteFunc(cl.strikes, func(_ string, at []time.Time) bool { return now.Sub(at[len(at)-1]) > c.opts.ExcludeFor })

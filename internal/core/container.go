@@ -44,7 +44,8 @@ type container struct {
 // vetFor is how long a grant on an unknown node waits for a fresh node report.
 const vetFor = 5 * time.Second
 
-func (c *Core) known(id ID) bool {
+// Knows tells whether the core has a container, or remembers its end.
+func (c *Core) Knows(id ID) bool {
 	return c.containers[id] != nil || c.orphans[id] != nil || c.ended.has(id)
 }
 

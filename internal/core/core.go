@@ -62,7 +62,7 @@ func New(now time.Time, opts Options) *Core {
 		orphans:    map[ID]*orphan{},
 		timed:      map[ID]*container{},
 		cluster:    newCluster(),
-		call:       call{unconfirmed: map[ID]time.Time{}, blacklist: map[string]bool{}},
+		call:       call{released: map[ID]time.Time{}, blacklist: map[string]bool{}},
 		audit:      audit{due: now.Add(auditEvery)},
 		active:     now,
 	}

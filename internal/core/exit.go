@@ -81,7 +81,6 @@ func classify(code int) (Cause, blame) {
 }
 
 func (c *Core) complete(now time.Time, done Completion) {
-	delete(c.call.unconfirmed, done.ID)
 	cause, blame := classify(done.Code)
 	exit := Exit{Cause: cause, Code: done.Code, Diagnostics: done.Diagnostics, Time: now}
 	switch m := c.containers[done.ID]; {

@@ -40,14 +40,16 @@ type Plan struct {
 
 // call is what the ResourceManager has been told, and is being told.
 type call struct {
-	out         Request          // in flight
-	asked       []*Pool          // the pools whose books wait for its answer
-	releases    []ID             // not sent yet
-	unconfirmed map[ID]time.Time // releases without a completion, which a new ResourceManager must hear of again
-	pruned      time.Time
-	blacklist   map[string]bool // as the ResourceManager has it
-	listStale   bool            // the cluster's may differ from it
-	urgent      bool
+	out      Request // in flight
+	asked    []*Pool // the pools whose books wait for its answer
+	releases []ID    // not sent yet
+	// released has the recent releases, which a new ResourceManager must hear of again. Even one that was confirmed
+	// is undone by a restart that comes before the node's next heartbeat.
+	released  map[ID]time.Time
+	pruned    time.Time
+	blacklist map[string]bool // as the ResourceManager has it
+	listStale bool            // the cluster's may differ from it
+	urgent    bool
 }
 
 // refusal is the ResourceManager's objection to a pool's rows. One bad row voids a whole call without saying whose it
@@ -61,8 +63,8 @@ type refusal struct {
 
 const (
 	retryRefusedAfter = 2 * time.Second
-	// A release that is still unconfirmed after this long is of a container that is gone.
-	confirmWithin = 15 * time.Minute
+	// By then a node has acted on a release, or is lost.
+	rememberReleasesFor = 15 * time.Minute
 )
 
 // Plans brings the core up to date with the time, and returns the strategy calls that are due.
@@ -159,7 +161,7 @@ func without(a, b map[string]bool) []string {
 
 func (c *Core) release(now time.Time, id ID) {
 	c.call.releases = append(c.call.releases, id)
-	c.call.unconfirmed[id] = now
+	c.call.released[id] = now
 }
 
 // takeBack forgets that the call in flight was sent.
@@ -200,9 +202,9 @@ func (c *Core) Restarted(now time.Time) {
 			c.discard(now, m, "the ResourceManager that granted it is gone")
 		}
 	}
-	c.call.releases = inOrder(c.call.unconfirmed)
+	c.call.releases = inOrder(c.call.released)
 	c.call.blacklist, c.call.listStale, c.call.urgent = map[string]bool{}, true, true
-	c.cluster.outdated = true
+	c.cluster.outdated, c.cluster.returning = true, now.Add(nodesReturnWithin)
 	c.audit.due = now.Add(min(auditAgain, c.opts.LostAfter))
 	c.active = now
 }
@@ -237,7 +239,7 @@ func (c *Core) Replied(now time.Time, r Reply) {
 	for _, g := range grants {
 		if p := c.poolOf(g.RequestID); p == nil {
 			c.decline(now, nil, g, "no pool asked for it")
-		} else if !c.known(g.ID) {
+		} else if !c.Knows(g.ID) {
 			c.offer(now, p, g)
 		}
 		c.active = now
@@ -256,7 +258,7 @@ func (c *Core) match(now time.Time, granted []Container) []Container {
 	byPool := map[*Pool][]Container{}
 	seen := map[ID]bool{}
 	for _, g := range granted {
-		if !c.known(g.ID) && !seen[g.ID] {
+		if !c.Knows(g.ID) && !seen[g.ID] {
 			p := c.poolOf(g.RequestID)
 			byPool[p], seen[g.ID] = append(byPool[p], g), true
 		}
@@ -288,7 +290,7 @@ func (c *Core) noteHeadroom(now time.Time, headroom *Size) {
 func (c *Core) prune(now time.Time) {
 	if now.Sub(c.call.pruned) >= time.Minute {
 		c.call.pruned = now
-		maps.DeleteFunc(c.call.unconfirmed, func(_ ID, sent time.Time) bool { return now.Sub(sent) > confirmWithin })
+		maps.DeleteFunc(c.call.released, func(_ ID, sent time.Time) bool { return now.Sub(sent) > rememberReleasesFor })
 	}
 }
 

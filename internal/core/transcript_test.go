@@ -205,6 +205,8 @@ func (s *story) cluster(verb string, args []string) bool {
 	case "lose":
 		s.reply.Nodes = append(s.reply.Nodes, NodeUpdate{ID: args[0] + ":8041", Gone: true})
 		s.nodes = slices.DeleteFunc(s.nodes, func(n Node) bool { return n.Host == args[0] })
+	case "absent":
+		s.core.SetNodes(s.now, slices.DeleteFunc(slices.Clone(s.nodes), func(n Node) bool { return n.Host == args[0] }))
 	case "report":
 		s.report(args[0], args[1:])
 	case "audit":
