@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -296,7 +297,7 @@ func TestWorkersReachTheirMasterAndItsSuccessor(t *testing.T) {
 		}
 		cluster := yarntest.New(t, yarntest.Options{Main: func(ctx context.Context, p *yarntest.Process) int {
 			if p.Master {
-				_ = allocator.Run(ctx, allocator.Options{}, master)
+				_ = allocator.Run(ctx, allocator.Options{Logger: slog.New(slog.DiscardHandler)}, master)
 				return 1
 			}
 			session, err := yarn.NewSession(ctx, yarn.SessionOptions{})

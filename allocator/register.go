@@ -104,7 +104,9 @@ func (m *Master) earlierMasters(ctx context.Context) []core.ID {
 		}
 	}
 	for _, attempt := range reply.GetApplicationAttempts() {
-		ids = append(ids, idFromProto(attempt.GetAmContainerId()))
+		if id := idFromProto(attempt.GetAmContainerId()); id.Attempt < m.attempt.Sequence {
+			ids = append(ids, id)
+		}
 	}
 	return ids
 }

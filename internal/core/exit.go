@@ -81,6 +81,9 @@ func classify(code int) (Cause, blame) {
 }
 
 func (c *Core) complete(now time.Time, done Completion) {
+	if done.Code == codeAborted || done.Code == codePreempted || done.Code == codeKilledByManager {
+		c.call.released[done.ID] = now // the ResourceManager's own verdict, of which the node has yet to hear
+	}
 	cause, blame := classify(done.Code)
 	exit := Exit{Cause: cause, Code: done.Code, Diagnostics: done.Diagnostics, Time: now}
 	switch m := c.containers[done.ID]; {

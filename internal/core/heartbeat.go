@@ -43,8 +43,8 @@ type call struct {
 	out      Request // in flight
 	asked    []*Pool // the pools whose books wait for its answer
 	releases []ID    // not sent yet
-	// released has the recent releases, which a new ResourceManager must hear of again. Even one that was confirmed
-	// is undone by a restart that comes before the node's next heartbeat.
+	// released has the containers that were lately given or taken back, all of which a new ResourceManager is told to
+	// release: even a confirmed end is undone by a restart that comes before the node's next heartbeat.
 	released  map[ID]time.Time
 	pruned    time.Time
 	blacklist map[string]bool // as the ResourceManager has it
