@@ -36,7 +36,7 @@ func TestSecureShellAndHelloRunUnchanged(t *testing.T) {
 func TestSecureScanSurvivesBothFailovers(t *testing.T) {
 	c := secureCluster(t)
 	const matches = 200_000
-	u, path := secureSetup{config: map[string]string{"dfs.blocksize": "1m"}}.user(t, c), "/tmp/"+rand.Text()
+	u, path := secureSetup{config: map[string]string{"dfs.blocksize": "1m", suitesKey: aesSuite}}.user(t, c), "/tmp/"+rand.Text()
 	w, err := u.fs.Create(t.Context(), path)
 	require.NoError(t, err)
 	_, err = w.Write(bytes.Repeat([]byte("a line with a needle in it\nand a line of nothing but hay\n"), matches))

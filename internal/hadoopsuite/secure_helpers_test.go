@@ -21,6 +21,8 @@ import (
 	"github.com/spindle-yarn/spindle/yarn/yarnhdfs"
 )
 
+const suitesKey, aesSuite = "dfs.encrypt.data.transfer.cipher.suites", "AES/CTR/NoPadding"
+
 // A secureUser is a process on a secure cluster, whose sockets the test can read.
 type secureUser struct {
 	*yarn.Client
@@ -37,7 +39,7 @@ func protectedBy(level string) map[string]string {
 }
 
 func (setup secureSetup) open(t *testing.T, c *hadooptest.Cluster) (*secureUser, error) {
-	config := map[string]string{"dfs.blocksize": "256k"}
+	config := map[string]string{"dfs.blocksize": "256k", suitesKey: ""} // the examples use AES, so these use 3DES
 	maps.Copy(config, setup.config)
 	env := map[string]string{"HADOOP_CONF_DIR": c.ConfWith(t, config)}
 	maps.Copy(env, setup.env)

@@ -17,9 +17,8 @@ import (
 // This cluster differs from the shared one wherever it can: it has no HA, offers privacy alone, and its NameNode has
 // data encrypted with a key of its own.
 func TestSecureClusterWithoutHA(t *testing.T) {
-	const suites = "dfs.encrypt.data.transfer.cipher.suites"
 	c := ownCluster(t, hadooptest.Options{Nodes: 1, Kerberos: true, Protection: "privacy", Settings: map[string]string{
-		"dfs.encrypt.data.transfer": "true", "dfs.encrypt.data.transfer.algorithm": "rc4", suites: "AES/CTR/NoPadding",
+		"dfs.encrypt.data.transfer": "true", "dfs.encrypt.data.transfer.algorithm": "rc4", suitesKey: aesSuite,
 	}})
 	c.Setenv(t)
 
@@ -35,8 +34,8 @@ func TestSecureClusterWithoutHA(t *testing.T) {
 
 	t.Run("data is encrypted although the client does not ask", func(t *testing.T) {
 		var sent [2]int
-		for i, suite := range []string{"AES/CTR/NoPadding", ""} {
-			u := secureSetup{config: map[string]string{"dfs.data.transfer.protection": "", "dfs.encrypt.data.transfer": "false", suites: suite}}.user(t, c)
+		for i, suite := range []string{aesSuite, ""} {
+			u := secureSetup{config: map[string]string{"dfs.data.transfer.protection": "", "dfs.encrypt.data.transfer": "false", suitesKey: suite}}.user(t, c)
 			_, text := u.roundTrip(t)
 			require.False(t, u.wire.shows(text))
 			require.True(t, u.wire.shows(`cipher="rc4"`))

@@ -38,5 +38,8 @@ func Flavour(name string) (Options, error) {
 	default:
 		return o, fmt.Errorf("there is no flavour %q; choose plain, ha or secure", name)
 	}
+	if o.Kerberos { // with Hadoop's default of 3DES, a node takes many seconds to download a program
+		o.Settings["dfs.encrypt.data.transfer.cipher.suites"] = "AES/CTR/NoPadding"
+	}
 	return o, nil
 }

@@ -209,13 +209,12 @@ func (c *tap) Read(p []byte) (int, error) {
 	return c.unread.Read(p)
 }
 
-func requireRemote(t *testing.T, err error, class string, fatal bool) *RemoteError {
+func requireRemote(t *testing.T, err error, class string, fatal bool) {
 	t.Helper()
 	var remote *RemoteError
 	require.ErrorAs(t, err, &remote)
 	require.Equal(t, class, remote.Class)
 	require.Equal(t, fatal, remote.Fatal)
-	return remote
 }
 
 func requireNoAnswer(t *testing.T, err error, sent bool) {

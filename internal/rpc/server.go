@@ -16,7 +16,7 @@ import (
 	"github.com/spindle-yarn/spindle/internal/token"
 )
 
-// ErrDrop, from a handler or a password look-up, closes the connection without a reply.
+// ErrDrop closes the connection without a reply, when a handler or a password look-up returns it.
 var ErrDrop = errors.New("drop the connection")
 
 // ServerOptions describe one port of a daemon.

@@ -48,7 +48,8 @@ func TestServerAnswersMistakesAsHadoopDoes(t *testing.T) {
 				return
 			}
 			require.NoError(t, err, name)
-			require.Equal(t, test.code, requireRemote(t, r.err, test.class, test.code >= rpcpb.RpcResponseHeader_FATAL_UNKNOWN).Code, name)
+			requireRemote(t, r.err, test.class, test.code >= rpcpb.RpcResponseHeader_FATAL_UNKNOWN)
+			require.Equal(t, test.code, r.err.Code, name)
 		})
 	}
 }

@@ -97,7 +97,7 @@ func TestSecretsAreNeverPrinted(t *testing.T) {
 	require.Contains(t, out.String(), KindMaster)
 	raw := []byte(password)
 	for _, form := range []string{
-		password, hex.EncodeToString(raw), base64.StdEncoding.EncodeToString(raw), fmt.Sprint(raw), strings.TrimPrefix(fmt.Sprintf("%#v", raw), "[]byte"),
+		password, hex.EncodeToString(raw), base64.StdEncoding.EncodeToString(raw), fmt.Sprintf("%d", raw), strings.TrimPrefix(fmt.Sprintf("%#v", raw), "[]byte"),
 	} {
 		require.NotContains(t, out.String(), form)
 	}
