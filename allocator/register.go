@@ -116,6 +116,7 @@ func typeNames(types []*yarnpb.ResourceTypeInfo) []string {
 	for _, t := range types {
 		names = append(names, t.GetName())
 	}
+	slices.Sort(names)
 	return names
 }
 

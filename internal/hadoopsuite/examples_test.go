@@ -77,6 +77,6 @@ func TestFailedWorkersGiveHostCauseAndStderr(t *testing.T) {
 		assert.Regexp(t, want, app.Diagnostics)
 		assert.True(t, slices.ContainsFunc(c.NodeHosts(), func(host string) bool { return strings.Contains(app.Diagnostics, " on "+host) }))
 		assert.Len(t, c.Attempts(t, result.AppID), 1)
-		requireNoFolder(t, hdfs, result.AppID)
+		assert.False(t, hasFolder(t, hdfs, result.AppID))
 	}
 }

@@ -70,7 +70,9 @@ func TestStatusPageShowsReasonsAndExitsAsText(t *testing.T) {
 		idlers(t, am, 1, allocator.Profile{Name: "indexers", Selector: placement.Selector{"disk": "ssd"}})
 		loaders := idlers(t, am, 1, allocator.Profile{
 			Name: "loaders", Restart: allocator.RestartNever,
-			Launch: func(context.Context, allocator.Container) (yarn.Process, error) { return yarn.Process{Script: "exit 3"}, nil },
+			Launch: func(context.Context, allocator.Container) (yarn.Process, error) {
+				return yarn.Process{Script: "exit 3"}, nil
+			},
 		})
 		require.Error(t, loaders.Wait(ctx))
 		settledHosts(t, c, am, trainers, 2)

@@ -4,6 +4,7 @@ package hadoopsuite
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io/fs"
 	mathrand "math/rand/v2"
@@ -47,13 +48,14 @@ func scanInput(t *testing.T, pattern string, sizes ...int) (paths []string, want
 	return paths, want
 }
 
-// requireNoFolder finds nothing of an application in the user's staging area.
-func requireNoFolder(t *testing.T, hdfs *yarnhdfs.FS, id string) {
+// hasFolder looks for an application's staging folder.
+func hasFolder(t *testing.T, hdfs *yarnhdfs.FS, id string) bool {
 	t.Helper()
 	folder, err := hdfs.Folder(id)
 	require.NoError(t, err)
-	_, err = hdfs.Stat(t.Context(), folder)
-	require.ErrorIs(t, err, fs.ErrNotExist)
+	_, plain := hdfs.Stat(t.Context(), folder)
+	_, kept := hdfs.Stat(t.Context(), folder+"-kept")
+	return !errors.Is(plain, fs.ErrNotExist) || !errors.Is(kept, fs.ErrNotExist)
 }
 
 func TestScanCountsAsGrepDoesAndReadsLocally(t *testing.T) {
@@ -77,7 +79,7 @@ func TestScanCountsAsGrepDoesAndReadsLocally(t *testing.T) {
 	blocks, _ := strconv.Atoi(local[1])
 	assert.Greater(t, blocks, 13)
 	t.Log(local[0])
-	requireNoFolder(t, hdfs, result.AppID)
+	assert.False(t, hasFolder(t, hdfs, result.AppID))
 }
 
 func TestScanIsKilledByCtrlC(t *testing.T) {
@@ -85,16 +87,13 @@ func TestScanIsKilledByCtrlC(t *testing.T) {
 	_, hdfs := connectClient(t, nil)
 	scan := startExample(t, c, "scan")
 	id := scan.AppID()
-	folder, err := hdfs.Folder(id)
-	require.NoError(t, err)
-	_, err = hdfs.Stat(t.Context(), folder)
-	require.NoError(t, err)
+	require.True(t, hasFolder(t, hdfs, id))
 	require.NoError(t, scan.Process.Signal(os.Interrupt))
 	result := scan.Wait()
 	assert.Equal(t, 130, result.Code)
 	assert.Empty(t, result.Stdout)
 	assert.Equal(t, "KILLED", c.Application(t, id).State)
-	requireNoFolder(t, hdfs, id)
+	assert.False(t, hasFolder(t, hdfs, id))
 }
 
 func TestMissingFileAndUnreachableClusterSubmitNothing(t *testing.T) {
@@ -102,7 +101,7 @@ func TestMissingFileAndUnreachableClusterSubmitNothing(t *testing.T) {
 	tag := strings.ToLower(rand.Text())
 	result := runExample(t, c, "scan", "-tags", tag, "x", "/no/such/file")
 	assert.Equal(t, 1, result.Code)
-	assert.Contains(t, result.Stderr, "/no/such/file: file does not exist")
+	assert.Contains(t, result.Stderr, "File does not exist: /no/such/file")
 
 	// The plain cluster has nothing on its second master address.
 	closed := c.MasterHost(2) + ":8032"
