@@ -76,7 +76,7 @@ type Application struct {
 	KeepContainers bool
 	// Unmanaged has YARN start no master: the submitter is the master, through
 	// [App.MasterSession]. Leave Master empty, or set it to Self() to stage this
-	// program for workers.
+	// program for workers. A cluster with Kerberos does not allow it.
 	Unmanaged bool
 
 	// View and Modify name who may read the application's details and logs, and

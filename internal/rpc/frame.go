@@ -87,14 +87,14 @@ func ReadFrame(r io.Reader, limit int) ([]byte, error) {
 func encodeFrame(messages ...proto.Message) ([]byte, error) {
 	frame := make([]byte, 4, 256)
 	for _, m := range messages {
+		size := proto.Size(m)
+		if frame = protowire.AppendVarint(frame, uint64(size)); len(frame)+size > MaxFrame {
+			return nil, fmt.Errorf("%w: a frame of %d bytes is above the limit of %d", ErrProtocol, len(frame)+size, MaxFrame)
+		}
 		var err error
-		frame = protowire.AppendVarint(frame, uint64(proto.Size(m)))
 		if frame, err = (proto.MarshalOptions{UseCachedSize: true}).MarshalAppend(frame, m); err != nil {
 			return nil, err
 		}
-	}
-	if len(frame) > MaxFrame {
-		return nil, fmt.Errorf("%w: a frame of %d bytes is above the limit of %d", ErrProtocol, len(frame), MaxFrame)
 	}
 	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
 	return frame, nil
