@@ -46,10 +46,8 @@ func keepLocal(s State) []Ask {
 		if kept.Count <= 0 {
 			continue
 		}
-		for name, n := range a.Hosts {
-			if _, ok := s.Host(name); ok {
-				kept.Hosts[name] = min(n, kept.Count)
-			}
+		for h, n := range s.listedIn(a) {
+			kept.Hosts[h.Name] = min(n, kept.Count)
 		}
 		left -= kept.Count
 		asks = append(asks, kept)

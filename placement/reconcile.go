@@ -95,9 +95,11 @@ func Reconcile(s State, p Plan) Changes {
 				c.Update = append(c.Update, Update{Index: i, Ask: wanted[j]})
 			}
 		}
-		stale := min(gone, a.Count-a.local(s))
-		drop(i, stale, Stale)
-		drop(i, gone-stale, Local)
+		if gone > 0 {
+			stale := min(gone, a.Count-a.local(s))
+			drop(i, stale, Stale)
+			drop(i, gone-stale, Local)
+		}
 	}
 	c.Cancel = explain(dropped, excess)
 	for j, a := range wanted {
@@ -172,8 +174,8 @@ func explain(dropped map[Class][]Cancellation, excess int) []Cancellation {
 // local is the number of the ask's requests that hinted hosts could take.
 func (a Ask) local(s State) int {
 	n := 0
-	for name, most := range a.Hosts {
-		if h, ok := s.Host(name); ok && h.hinted() {
+	for h, most := range s.listedIn(a) {
+		if h.hinted() {
 			if n += max(most, 0); n >= a.Count {
 				return a.Count
 			}

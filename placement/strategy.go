@@ -2,6 +2,8 @@ package placement
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -113,25 +115,46 @@ func (p Plan) Validate(s State) error {
 }
 
 func (a Ask) validateHosts(s State) error {
-	// The fault reported is that of the first name, so that the message does not depend on map order.
-	var first string
-	var fault error
-	listed := false
-	for name, n := range a.Hosts {
-		listed = listed || n > 0
-		if fault != nil && name > first {
-			continue
+	sound, listed := 0, false
+	for _, n := range s.listedIn(a) {
+		if n >= 0 {
+			sound++
 		}
-		if _, ok := s.Host(name); !ok {
-			first, fault = name, fmt.Errorf("names %q, which is not among the state's hosts", name)
-		} else if n < 0 {
-			first, fault = name, fmt.Errorf("has the negative count %d for host %q", n, name)
+		listed = listed || n > 0
+	}
+	if sound < len(a.Hosts) {
+		for _, name := range slices.Sorted(maps.Keys(a.Hosts)) {
+			if _, ok := s.Host(name); !ok {
+				return fmt.Errorf("names %q, which is not among the state's hosts", name)
+			} else if n := a.Hosts[name]; n < 0 {
+				return fmt.Errorf("has the negative count %d for host %q", n, name)
+			}
 		}
 	}
-	if fault == nil && a.Strict && a.Count > 0 && !listed {
+	if a.Strict && a.Count > 0 && !listed {
 		return fmt.Errorf("is strict but lists no host, so its %d containers could never be granted", a.Count)
 	}
-	return fault
+	return nil
+}
+
+// listedIn yields the state's hosts that the ask lists, with their counts, in no particular order.
+func (s State) listedIn(a Ask) iter.Seq2[Host, int] {
+	const searchCost = 8 // of finding a host by name, in map look-ups
+	return func(yield func(Host, int) bool) {
+		if searchCost*len(a.Hosts) < len(s.Hosts) {
+			for name, n := range a.Hosts {
+				if h, ok := s.Host(name); ok && !yield(h, n) {
+					return
+				}
+			}
+			return
+		}
+		for _, h := range s.Hosts {
+			if n, ok := a.Hosts[h.Name]; ok && !yield(h, n) {
+				return
+			}
+		}
+	}
 }
 
 // Host finds a host by name.
