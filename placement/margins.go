@@ -79,7 +79,7 @@ func (m *margins) gainBound(h int32, slots int) int {
 	if host.load < host.slots {
 		return 0
 	}
-	return min(slots, m.maxGain.get(h, slots), m.free, len(host.edges)-host.load)
+	return min(slots, m.maxGain.get(h, slots), m.free, host.degree-host.load)
 }
 
 // gain is the number of tasks that one more container on the host would add to the matching.

@@ -5,15 +5,14 @@ import (
 	"slices"
 )
 
-// A graph joins tasks to the hosts that they name. Everything is an index, and the edges of a task lie side by side.
+// A graph joins tasks to the hosts that they name. Everything is an index, and the hosts of a task lie side by side.
 type graph struct {
-	first []int32 // by task: its first edge; one more entry ends the last task
-	host  []int32 // by edge
-	task  []int32 // by edge
+	first []int32 // by task: where its hosts begin; one more entry ends the last task
+	host  []int32
 }
 
 func newGraph(tasks, edges int) *graph {
-	return &graph{first: make([]int32, 1, tasks+1), host: make([]int32, 0, edges), task: make([]int32, 0, edges)}
+	return &graph{first: make([]int32, 1, tasks+1), host: make([]int32, 0, edges)}
 }
 
 // add enters a task with those of its hosts that the index has, and returns its number.
@@ -21,7 +20,7 @@ func (g *graph) add(hosts []string, index map[string]int32) int32 {
 	t := g.tasks()
 	for _, name := range hosts {
 		if h, ok := index[name]; ok && !slices.Contains(g.host[g.first[t]:], h) {
-			g.host, g.task = append(g.host, h), append(g.task, t)
+			g.host = append(g.host, h)
 		}
 	}
 	g.first = append(g.first, int32(len(g.host)))
@@ -32,15 +31,18 @@ func (g *graph) tasks() int32 { return int32(len(g.first) - 1) }
 
 func (g *graph) hostsOf(t int32) []int32 { return g.host[g.first[t]:g.first[t+1]] }
 
-const nobody = -1
+// The owners that are not hosts.
+const (
+	nobody  = -1
+	removed = -2
+)
 
 // A matching gives as many tasks as possible a slot on one of their hosts. It is kept up as tasks and slots come and
 // go: after such changes, settle makes it a maximum matching again.
 type matching struct {
 	*graph
 	hosts []matchHost
-	owner []int32 // by task: the host that runs it, or nobody
-	at    []int32 // by edge: its place in its host's edges
+	owner []int32 // by task: the host that runs it, nobody or removed
 	free  int     // tasks that have hosts but no owner
 	spare int     // slots without a task
 
@@ -54,9 +56,10 @@ type matching struct {
 }
 
 type matchHost struct {
-	edges       []int32 // those of free tasks come first
-	free        int
-	slots, load int
+	tasks        []int32 // those that name it, removed ones included
+	next         int     // where in tasks to look first for a free one; its own are mostly just before that
+	degree, free int
+	slots, load  int
 
 	search    int   // the last search that reached it
 	from, via int32 // the host and the task through which it did
@@ -65,14 +68,14 @@ type matchHost struct {
 
 func newMatching(g *graph, hosts int) *matching {
 	m := &matching{graph: g, hosts: make([]matchHost, hosts), epoch: 1}
-	m.owner, m.at = make([]int32, 0, g.tasks()), make([]int32, 0, len(g.host))
+	m.owner = make([]int32, 0, g.tasks())
 	degree := make([]int, hosts)
 	for _, h := range g.host {
 		degree[h]++
 	}
-	edges := make([]int32, len(g.host))
+	tasks := make([]int32, len(g.host))
 	for h, n := range degree {
-		m.hosts[h].edges, edges = edges[:0:n], edges[n:]
+		m.hosts[h].tasks, tasks = tasks[:0:n], tasks[n:]
 	}
 	for t := range g.tasks() {
 		m.insert(t)
@@ -82,50 +85,32 @@ func newMatching(g *graph, hosts int) *matching {
 
 // insert takes in the graph's next task, as a free one.
 func (m *matching) insert(t int32) {
-	for e := m.first[t]; e < m.first[t+1]; e++ {
-		h := &m.hosts[m.host[e]]
-		m.at = append(m.at, int32(len(h.edges)))
-		h.edges = append(h.edges, e)
+	for _, h := range m.hostsOf(t) {
+		m.hosts[h].tasks = append(m.hosts[h].tasks, t)
+		m.hosts[h].degree++
 	}
 	m.owner = append(m.owner, nobody)
-	m.markFree(t)
+	m.countFree(t, 1)
 }
 
 // remove takes a task out for good.
 func (m *matching) remove(t int32) {
 	if m.owner[t] == nobody {
-		m.markTaken(t)
+		m.countFree(t, -1)
 	}
 	m.give(t, nobody)
-	for e := m.first[t]; e < m.first[t+1]; e++ {
-		h := &m.hosts[m.host[e]]
-		m.moveEdge(h, e, len(h.edges)-1)
-		h.edges = h.edges[:len(h.edges)-1]
+	m.owner[t] = removed
+	for _, h := range m.hostsOf(t) {
+		m.hosts[h].degree--
 	}
 }
 
-func (m *matching) moveEdge(h *matchHost, e int32, to int) {
-	other := h.edges[to]
-	h.edges[m.at[e]], h.edges[to] = other, e
-	m.at[other], m.at[e] = m.at[e], int32(to)
-}
-
-func (m *matching) markFree(t int32) {
-	for e := m.first[t]; e < m.first[t+1]; e++ {
-		h := &m.hosts[m.host[e]]
-		m.moveEdge(h, e, h.free)
-		h.free++
+func (m *matching) countFree(t int32, change int) {
+	hosts := m.hostsOf(t)
+	for _, h := range hosts {
+		m.hosts[h].free += change
 	}
-	m.free += min(1, len(m.hostsOf(t)))
-}
-
-func (m *matching) markTaken(t int32) {
-	for e := m.first[t]; e < m.first[t+1]; e++ {
-		h := &m.hosts[m.host[e]]
-		h.free--
-		m.moveEdge(h, e, h.free)
-	}
-	m.free -= min(1, len(m.hostsOf(t)))
+	m.free += change * min(1, len(hosts))
 }
 
 func (m *matching) give(t, h int32) {
@@ -148,11 +133,26 @@ func (m *matching) resize(h int32, n int) {
 // evict frees the tasks for which the host has no slot.
 func (m *matching) evict(h int32) {
 	host := &m.hosts[h]
-	for i := host.free; host.load > host.slots; i++ {
-		if t := m.task[host.edges[i]]; m.owner[t] == h {
+	for host.load > host.slots {
+		host.next = (host.next + len(host.tasks) - 1) % len(host.tasks)
+		if t := host.tasks[host.next]; m.owner[t] == h {
 			m.give(t, nobody)
-			m.markFree(t)
-			i = max(i, host.free-1)
+			m.countFree(t, 1)
+		}
+	}
+}
+
+// takeFree gives the host one of the free tasks that name it.
+func (m *matching) takeFree(h int32) {
+	for host := &m.hosts[h]; ; {
+		t := host.tasks[host.next]
+		if host.next++; host.next == len(host.tasks) {
+			host.next = 0
+		}
+		if m.owner[t] == nobody {
+			m.countFree(t, -1)
+			m.give(t, h)
+			return
 		}
 	}
 }
@@ -211,9 +211,7 @@ func (m *matching) pull(root int32) bool {
 	if end == nobody {
 		return false
 	}
-	t := m.task[m.hosts[end].edges[m.hosts[end].free-1]]
-	m.markTaken(t)
-	m.give(t, end)
+	m.takeFree(end)
 	for h := end; h != root; h = m.hosts[h].from {
 		m.give(m.hosts[h].via, m.hosts[h].from)
 	}
@@ -227,10 +225,9 @@ func (m *matching) findFree(root int32) int32 {
 	}
 	for i := 0; i < len(m.queue) && m.hosts[root].deadIn != m.epoch && m.effort > 0; i++ {
 		h := m.queue[i]
-		for _, e := range m.hosts[h].edges {
+		for _, t := range m.hosts[h].tasks {
 			m.effort--
-			t := m.task[e]
-			if o := m.owner[t]; m.hosts[o].deadIn != m.epoch && m.reach(o, h, t) && m.hosts[o].free > 0 {
+			if o := m.owner[t]; o != removed && m.hosts[o].deadIn != m.epoch && m.reach(o, h, t) && m.hosts[o].free > 0 {
 				return o
 			}
 		}
@@ -258,9 +255,8 @@ func (m *matching) findSpare(root int32) int32 {
 	m.beginSearch(root)
 	for i := 0; i < len(m.queue) && m.effort > 0; i++ {
 		h := m.queue[i]
-		for _, e := range m.hosts[h].edges[m.hosts[h].free:] {
+		for _, t := range m.hosts[h].tasks {
 			m.effort--
-			t := m.task[e]
 			if m.owner[t] != h {
 				continue
 			}

@@ -4,10 +4,14 @@ package placement
 type planner struct {
 	call, k int
 	index   map[string]int32 // of hosts
-	tasks   map[int]int32    // by ID
-	graph   *graph
-	all     *margins // on held and planned containers
-	held    *margins // on held containers alone; made when first needed
+	live    int              // tasks
+	// Tasks are numbered as they come. The first inStep have IDs that count up from firstID, as most callers' do, and
+	// need no entry in byID.
+	firstID, inStep int
+	byID            map[int]int32
+	graph           *graph
+	all             *margins // on held and planned containers
+	held            *margins // on held containers alone; made when first needed
 
 	hosts   []plannedHost
 	planned int
@@ -33,7 +37,7 @@ func plannerFor(s State) *planner {
 
 func newPlanner(s State) *planner {
 	p := &planner{
-		k: s.slots(), index: make(map[string]int32, len(s.Hosts)), tasks: make(map[int]int32, len(s.Tasks)),
+		k: s.slots(), index: make(map[string]int32, len(s.Hosts)), byID: make(map[int]int32), firstID: s.Tasks[0].ID,
 		hosts: make([]plannedHost, len(s.Hosts)),
 	}
 	edges := 0
@@ -45,10 +49,34 @@ func newPlanner(s State) *planner {
 	}
 	p.graph = newGraph(len(s.Tasks), edges)
 	for _, t := range s.Tasks {
-		p.tasks[t.ID] = p.graph.add(t.Hosts, p.index)
+		p.enter(t)
 	}
 	p.all = newMargins(p.graph, len(s.Hosts), p.k)
 	return p
+}
+
+// enter adds a task to the graph, and returns its number.
+func (p *planner) enter(task Task) int32 {
+	t := p.graph.add(task.Hosts, p.index)
+	if p.live++; int(t) == p.inStep && task.ID-p.firstID == p.inStep {
+		p.inStep++
+	} else {
+		p.byID[task.ID] = t
+	}
+	return t
+}
+
+// forget returns the number of a task that is about to be removed.
+func (p *planner) forget(id int) (int32, bool) {
+	t, ok := p.byID[id]
+	if n := id - p.firstID; !ok && n >= 0 && n < p.inStep {
+		t, ok = int32(n), p.all.owner[n] != removed
+	}
+	if ok {
+		delete(p.byID, id)
+		p.live--
+	}
+	return t, ok
 }
 
 // follow applies the delta, and reports whether the planner then matches the state.
@@ -58,7 +86,7 @@ func (p *planner) follow(s State) bool {
 		return false
 	}
 	if d.Call == p.call {
-		return len(p.tasks) == len(s.Tasks)
+		return p.live == len(s.Tasks)
 	}
 	// A finished task leaves its numbers in the graph unused. Starting afresh once those are the greater part keeps
 	// memory in proportion to the work, at a constant cost for each task.
@@ -71,23 +99,21 @@ func (p *planner) follow(s State) bool {
 		matchings = append(matchings, p.held)
 	}
 	for _, id := range d.Finished {
-		t, ok := p.tasks[id]
+		t, ok := p.forget(id)
 		if !ok {
 			return false
 		}
-		delete(p.tasks, id)
 		for _, m := range matchings {
 			m.remove(t)
 		}
 	}
 	for _, task := range d.Added {
-		t := p.graph.add(task.Hosts, p.index)
-		p.tasks[task.ID] = t
+		t := p.enter(task)
 		for _, m := range matchings {
 			m.insert(t)
 		}
 	}
-	return len(p.tasks) == len(s.Tasks)
+	return p.live == len(s.Tasks)
 }
 
 // plan mends the previous plan, if there is one, until no container can be added, dropped or moved for the better.
@@ -140,12 +166,8 @@ func (p *planner) readHosts(s State) {
 func (p *planner) matchHeld() {
 	if p.held == nil {
 		p.held = newMargins(p.graph, len(p.hosts), p.k)
-		live := make([]bool, p.graph.tasks())
-		for _, t := range p.tasks {
-			live[t] = true
-		}
 		for t := range p.graph.tasks() {
-			if !live[t] {
+			if p.all.owner[t] == removed {
 				p.held.remove(t)
 			}
 		}
@@ -227,7 +249,7 @@ func (p *planner) remove(h int32) {
 func (p *planner) gainers() *ranking {
 	return newRanking(len(p.hosts), p.all.gain, func(h int32) (rank, bool) {
 		host := p.hosts[h]
-		r := rank{p.all.gainBound(h, p.k), min(1, max(0, host.pending-host.planned)), -host.held - host.planned, len(p.all.hosts[h].edges)}
+		r := rank{p.all.gainBound(h, p.k), min(1, max(0, host.pending-host.planned)), -host.held - host.planned, p.all.hosts[h].degree}
 		return r, host.planned < host.room && r[0] > 0
 	})
 }
@@ -237,7 +259,7 @@ func (p *planner) gainers() *ranking {
 func (p *planner) losers() *ranking {
 	return newRanking(len(p.hosts), func(h int32) int { return -p.all.loss(h) }, func(h int32) (rank, bool) {
 		host := p.hosts[h]
-		r := rank{-p.all.lossBound(h), min(1, max(0, host.planned-host.pending)), host.held + host.planned, -len(p.all.hosts[h].edges)}
+		r := rank{-p.all.lossBound(h), min(1, max(0, host.planned-host.pending)), host.held + host.planned, -p.all.hosts[h].degree}
 		return r, host.planned > 0
 	})
 }

@@ -17,7 +17,7 @@ type edit struct {
 // model is the work as the strategy sees it. It passes from job to job, and the Book touches it only between them, so
 // that the size of the work is never felt on the heartbeat and a small edit costs little anywhere.
 type model struct {
-	tasks  map[int]entry
+	tasks  entries
 	counts placement.Work // when it is not given as tasks
 
 	names   *resolver
@@ -32,13 +32,7 @@ type model struct {
 	summary *unmatched
 }
 
-type entry struct {
-	hosts []string // as given
-	at    int32    // index in live, or -1
-	call  int32    // the call on which the strategy first sees it
-}
-
-func newModel() *model { return &model{tasks: make(map[int]entry), reset: true} }
+func newModel() *model { return &model{tasks: newEntries(0), reset: true} }
 
 // update applies the job's edits, and works out the delta.
 func (m *model) update(j *Job) {
@@ -50,9 +44,10 @@ func (m *model) update(j *Job) {
 		m.apply(j, e)
 	}
 	if m.reset {
-		tasks := make([]placement.Task, 0, len(m.tasks))
-		for _, id := range slices.Sorted(maps.Keys(m.tasks)) {
-			tasks = append(tasks, placement.Task{ID: id, Hosts: m.tasks[id].hosts})
+		tasks := make([]placement.Task, 0, m.tasks.count)
+		for _, id := range m.tasks.ids() {
+			e, _ := m.tasks.get(id)
+			tasks = append(tasks, placement.Task{ID: id, Hosts: e.hosts})
 		}
 		m.rebuild(j, tasks)
 	}
@@ -61,7 +56,7 @@ func (m *model) update(j *Job) {
 	}
 	slices.Sort(m.added)
 	for _, id := range slices.Compact(m.added) {
-		if e, ok := m.tasks[id]; ok && e.at >= 0 {
+		if e, ok := m.tasks.get(id); ok && e.at >= 0 {
 			m.delta.Added = append(m.delta.Added, m.live[e.at])
 		}
 	}
@@ -121,19 +116,19 @@ func (m *model) apply(j *Job, e edit) {
 // removeAllBut begins to turn the present tasks into the given ones, unless too few are the same for that to pay. So
 // a caller may repeat Prefer with much the same work, and the plan changes only as much as the work did.
 func (m *model) removeAllBut(tasks []placement.Task) bool {
-	if len(m.tasks) == 0 {
+	if m.tasks.count == 0 {
 		return len(tasks) == 0
 	}
-	kept := make(map[int]bool, len(m.tasks))
+	kept := make(map[int]bool, m.tasks.count)
 	for _, t := range tasks {
-		if e, ok := m.tasks[t.ID]; ok && slices.Equal(e.hosts, t.Hosts) {
+		if e, ok := m.tasks.get(t.ID); ok && slices.Equal(e.hosts, t.Hosts) {
 			kept[t.ID] = true
 		}
 	}
-	if 2*len(kept) < max(len(tasks), len(m.tasks)) {
+	if 2*len(kept) < max(len(tasks), m.tasks.count) {
 		return false
 	}
-	for _, id := range slices.Sorted(maps.Keys(m.tasks)) {
+	for _, id := range m.tasks.ids() {
 		if !kept[id] {
 			m.remove(id)
 		}
@@ -142,12 +137,12 @@ func (m *model) removeAllBut(tasks []placement.Task) bool {
 }
 
 func (m *model) add(t placement.Task) {
-	if e, ok := m.tasks[t.ID]; ok && slices.Equal(e.hosts, t.Hosts) {
+	if e, ok := m.tasks.get(t.ID); ok && slices.Equal(e.hosts, t.Hosts) {
 		return
 	}
 	m.remove(t.ID)
 	if m.reset = m.reset || m.names.lacks(t.Hosts); m.reset {
-		m.tasks[t.ID] = entry{hosts: t.Hosts}
+		m.tasks.set(t.ID, entry{hosts: t.Hosts})
 		return
 	}
 	m.link(t)
@@ -156,17 +151,16 @@ func (m *model) add(t placement.Task) {
 
 // link enters a task in everything that is derived.
 func (m *model) link(t placement.Task) {
-	e := entry{hosts: t.Hosts, at: -1, call: int32(m.delta.Call)}
+	e := entry{hosts: t.Hosts, at: -1, call: m.delta.Call}
 	if t.Hosts = m.count(t.Hosts, 1); len(t.Hosts) > 0 {
 		e.at = int32(len(m.live))
 		m.live = append(m.live, t)
 	}
-	m.tasks[t.ID] = e
+	m.tasks.set(t.ID, e)
 }
 
 func (m *model) remove(id int) {
-	e, ok := m.tasks[id]
-	delete(m.tasks, id)
+	e, ok := m.tasks.take(id)
 	if !ok || m.reset {
 		return
 	}
@@ -181,11 +175,11 @@ func (m *model) remove(id int) {
 	last := m.live[len(m.live)-1]
 	m.live[e.at], m.live[len(m.live)-1] = last, placement.Task{}
 	m.live = m.live[:len(m.live)-1]
-	if moved, ok := m.tasks[last.ID]; ok {
+	if moved, ok := m.tasks.get(last.ID); ok {
 		moved.at = e.at
-		m.tasks[last.ID] = moved
+		m.tasks.set(last.ID, moved)
 	}
-	if e.call != int32(m.delta.Call) {
+	if e.call != m.delta.Call {
 		m.delta.Finished = append(m.delta.Finished, id)
 	}
 }
@@ -220,7 +214,7 @@ func (m *model) countUnknown(hint string, n int) {
 
 // rebuild starts afresh from the tasks, whose IDs differ, and the counts.
 func (m *model) rebuild(j *Job, tasks []placement.Task) {
-	m.tasks = make(map[int]entry, len(tasks))
+	m.tasks = newEntries(len(tasks))
 	m.names = newResolver(j, tasks, m.counts.PerHost)
 	m.perHost, m.hinted = make([]int, len(m.names.hosts)), make([]bool, len(m.names.hosts))
 	m.live, m.unknown, m.summary = make([]placement.Task, 0, len(tasks)), make(map[string]int), nil
