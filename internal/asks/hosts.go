@@ -32,6 +32,7 @@ const never = time.Duration(math.MaxInt64)
 type host struct {
 	name, rack    string
 	usable, avoid bool
+	packed        bool // see packNames
 	held, local   int
 	// fits is the report's figure and taken what the pool has added since, because reports come much less often than grants.
 	fits, taken int
@@ -99,10 +100,25 @@ func (t *hostTable) set(n Nodes) {
 	}
 	slices.Sort(t.barred)
 	slices.SortFunc(t.usable, func(a, b *host) int { return strings.Compare(a.name, b.name) })
+	if slices.ContainsFunc(t.usable, func(h *host) bool { return !h.packed }) {
+		t.packNames()
+	}
 	for name, h := range t.byName {
 		if !h.usable && h.held == 0 {
 			delete(t.byName, name)
 		}
+	}
+}
+
+// packNames lays the names side by side in memory. A plan compares one of them with every hint.
+func (t *hostTable) packNames() {
+	var all strings.Builder
+	for _, h := range t.usable {
+		all.WriteString(h.name)
+	}
+	rest := all.String()
+	for _, h := range t.usable {
+		h.name, rest, h.packed = rest[:len(h.name)], rest[len(h.name):], true
 	}
 }
 
