@@ -1,15 +1,14 @@
 package placement
 
 // planByCounts lays out containers when only each host's number of tasks is known. A container gains what the host's
-// count and the total have left. Among equal gains it goes to the host that is furthest below its proportional share
-// of the tasks, which is the least likely to have had them covered by other hosts.
+// count and the total have left. Among equal gains it goes to the host with the most tasks for each container,
+// which is the least likely to have had them covered by other hosts.
 func planByCounts(s State) layout {
-	k, listings := s.slots(), 0
+	k := s.slots()
 	l := layout{planned: make([]int, len(s.Hosts)), cut: 1}
 	uncovered := func(h int32, planned int) int { return max(0, s.Hosts[h].Tasks-k*(s.Hosts[h].Held+planned)) }
 	left := s.TotalTasks
 	for i, h := range s.Hosts {
-		listings += h.Tasks
 		left -= h.Tasks - uncovered(int32(i), 0)
 	}
 	left = max(left, 0)
@@ -24,8 +23,7 @@ func planByCounts(s State) layout {
 		if gain == 0 || planned >= s.room(h) {
 			return rank{}, false
 		}
-		below := ceilDiv(h.Tasks*s.TotalTasks, listings) - k*(h.Held+planned)
-		return rank{gain, below, h.Tasks}, true
+		return rank{gain, perContainer(h.Tasks, h.Held+planned), -h.Held - planned}, true
 	})
 	for l.total < s.Need {
 		h, gain, ok := hosts.best()

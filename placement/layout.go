@@ -29,16 +29,18 @@ func (l layout) ask(s State) Ask {
 		return Ask{}
 	}
 	ask.Hosts = make(map[string]int, min(ask.Count, len(s.Hosts)))
-	listings := 0
-	for _, h := range s.Hosts {
-		listings += h.Tasks
-	}
+	sh := sharesOf(s)
+	safe := func(h Host) int { return max(0, min(sh.safe(h)-h.Held, s.room(h))) }
 	list := func(i int, n int) {
 		h := s.Hosts[i]
 		if n >= s.room(h) {
 			// Slots may free up faster than we hear of it, and a rival takes what a row does not cover.
 			gain := l.gainOverPlan(int32(i), beyondRoom)
-			n = max(n, l.planned[i]+(gain+s.slots()-l.cut)/s.slots())
+			useful := l.planned[i] + (gain+s.slots()-l.cut)/s.slots()
+			if l.total == ask.Count {
+				useful = min(useful, sh.limit(h)-h.Held)
+			}
+			n = max(n, useful)
 		}
 		ask.Hosts[h.Name] = min(n, s.allowed(h), ask.Count)
 	}
@@ -47,7 +49,7 @@ func (l layout) ask(s State) Ask {
 		if l.planned[i] == 0 && (h.Tasks == 0 || s.allowed(h) == 0) {
 			continue
 		}
-		switch share := s.ownShare(h, listings); {
+		switch share := safe(h); {
 		case l.planned[i] > 0 || share > 0 && s.pendingOn(h.Name) > 0:
 			list(i, max(l.planned[i], share))
 		case l.worthSpareRow(s, int32(i)):
@@ -60,21 +62,9 @@ func (l layout) ask(s State) Ask {
 		if len(ask.Hosts) >= 2*ask.Count+fewHosts {
 			break
 		}
-		list(i, s.ownShare(s.Hosts[i], listings))
+		list(i, safe(s.Hosts[i]))
 	}
 	return ask
-}
-
-// ownShare is the number of further containers that a host with plenty of tasks can take whatever the others get. Split
-// each task evenly among its hosts: while no host has more slots than its part, every slot has a local task. On dense
-// input these shares add up to more than the need, which is why it does not wait for particular hosts.
-func (s State) ownShare(h Host, listings int) int {
-	const plenty = 2
-	share := h.Tasks * s.TotalTasks / max(listings, 1) / s.slots()
-	if share < plenty {
-		return 0
-	}
-	return max(0, min(share-h.Held, s.room(h)))
 }
 
 // worthSpareRow reports whether to list a host that has no planned container.

@@ -15,6 +15,7 @@ type planner struct {
 
 	hosts   []plannedHost
 	planned int
+	shares  shares
 }
 
 type plannedHost struct {
@@ -151,7 +152,7 @@ func (p *planner) plan(s State) layout {
 }
 
 func (p *planner) readHosts(s State) {
-	p.planned = 0
+	p.planned, p.shares = 0, sharesOf(s)
 	for i, h := range s.Hosts {
 		host := &p.hosts[i]
 		granted := max(0, h.Held-host.held)
@@ -244,12 +245,12 @@ func (p *planner) remove(h int32) {
 }
 
 // gainers ranks the hosts that have room by their gain. Ties go to a host whose pending requests the plan has not used
-// up, so that they need not move; then to the one with the fewest containers, since a node grants only so many at a
-// time; then to the one with the most tasks.
+// up, so that they need not move; then to the one with the best claim.
 func (p *planner) gainers() *ranking {
 	return newRanking(len(p.hosts), p.all.gain, func(h int32) (rank, bool) {
 		host := p.hosts[h]
-		r := rank{p.all.gainBound(h, p.k), min(1, max(0, host.pending-host.planned)), -host.held - host.planned, p.all.hosts[h].degree}
+		first, second := p.shares.claim(p.all.hosts[h].degree, host.held+host.planned)
+		r := rank{p.all.gainBound(h, p.k), min(1, max(0, host.pending-host.planned)), first, second}
 		return r, host.planned < host.room && r[0] > 0
 	})
 }
@@ -259,7 +260,8 @@ func (p *planner) gainers() *ranking {
 func (p *planner) losers() *ranking {
 	return newRanking(len(p.hosts), func(h int32) int { return -p.all.loss(h) }, func(h int32) (rank, bool) {
 		host := p.hosts[h]
-		r := rank{-p.all.lossBound(h), min(1, max(0, host.planned-host.pending)), host.held + host.planned, -p.all.hosts[h].degree}
+		first, second := p.shares.claim(p.all.hosts[h].degree, max(0, host.held+host.planned-1))
+		r := rank{-p.all.lossBound(h), min(1, max(0, host.planned-host.pending)), -first, -second}
 		return r, host.planned > 0
 	})
 }

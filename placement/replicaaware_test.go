@@ -240,13 +240,24 @@ func TestWideningListsEveryHostThatWouldHelp(t *testing.T) {
 }
 
 func TestDenseInputLeavesTheChoiceOfHostToYARN(t *testing.T) {
-	s := withTasks(3, 1, slices.Repeat([][]string{{"h1", "h2"}, {"h3", "h4"}}, 20)...)
-	s.Hosts[2].Room, s.Hosts[3].Full = 2, true
-	ask := planned(t, s)
-	require.Equal(t, 3, ask.Count)
-	require.Equal(t, 3, ask.Hosts["h1"])
-	require.Equal(t, 3, ask.Hosts["h2"])
-	require.NotContains(t, ask.Hosts, "h4", "a full host is not reserved while others would do")
+	s := withTasks(2, 1, slices.Repeat([][]string{{"h1", "h2"}, {"h3", "h4"}}, 20)...)
+	s.Hosts[3].Full = true
+	require.Equal(t, placement.Ask{Count: 2, Hosts: hosts{"h1": 1, "h2": 1, "h3": 1}, Strict: true}, planned(t, s))
+}
+
+func TestContainersThatRunSeveralWavesAreSharedByTheWholeBacklog(t *testing.T) {
+	for _, c := range []struct{ blocks, want hosts }{
+		{hosts{"h1": 10, "h2": 6, "h3": 10}, hosts{"h1": 2, "h2": 2, "h3": 2}},
+		{hosts{"h1": 100, "h2": 20, "h3": 3}, hosts{"h1": 5, "h2": 1}},
+	} {
+		var lists [][]string
+		for _, host := range []string{"h1", "h2", "h3"} {
+			lists = append(lists, slices.Repeat([][]string{{host}}, c.blocks[host])...)
+		}
+		s := withTasks(6, 1, lists...)
+		require.Equal(t, c.want, planned(t, s).Hosts)
+		require.Equal(t, c.want, planned(t, counted(6, 1, len(lists), c.blocks)).Hosts, "by counts")
+	}
 }
 
 func TestCapPerHostLeavesTheRestForAnyHost(t *testing.T) {

@@ -165,6 +165,22 @@ func TestTargetThatKeepsGrowingStaysLocalWithoutSurplus(t *testing.T) {
 	})
 }
 
+func TestJobOfSeveralWavesRunsLocallyHoweverItsTargetGrows(t *testing.T) {
+	onBothSchedulers(t, func(t *testing.T, flavour sched.Flavour) {
+		for _, targets := range [][]int{{6}, {1, 3, 6}, {1, 2, 3, 4, 5, 6}} {
+			r := newRig(t, flavour, Policy{}, 3, 16)
+			work := tasks(strings.Fields(strings.Repeat("h1 h3 ", 10) + strings.Repeat("h2 ", 6))...)
+			r.Prefer(work)
+			for _, r.target = range targets {
+				r.run(3 * time.Second)
+			}
+			const waves = 5
+			_, local := placement.Assign(work.Tasks, strings.Fields(r.heldHosts()), waves)
+			require.Equal(t, len(work.Tasks), local, r.heldHosts())
+		}
+	})
+}
+
 func TestBestPlacedGrantsAreKeptWhenTheTargetHasFallen(t *testing.T) {
 	r := newRig(t, sched.Fair, Policy{}, 6, 4)
 	r.Prefer(tasks("h4"))

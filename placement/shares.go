@@ -1,0 +1,62 @@
+package placement
+
+// shares divides a pool's containers among hosts by their parts of the whole work. The matching sees only the tasks that
+// run at once. Where more wait than there are slots, it finds any host with a few of them as good as another, although
+// a host that gets more than its share runs out of local tasks while others are left with theirs.
+type shares struct {
+	slots, tasks int
+	containers   int // held and needed
+	listings     int // the sum of the hosts' tasks
+	most         int // the tasks of the host that has most
+	// The same over the hosts that are not full, which have to take the whole need.
+	openContainers, openListings int
+}
+
+func sharesOf(s State) shares {
+	sh := shares{slots: s.slots(), tasks: max(s.TotalTasks, len(s.Tasks), 1), containers: min(max(s.Need, 0), maxCount)}
+	sh.openContainers = sh.containers
+	for _, h := range s.Hosts {
+		if !h.Full {
+			sh.openContainers, sh.openListings = sh.openContainers+h.Held, sh.openListings+h.Tasks
+		}
+		sh.containers, sh.listings, sh.most = sh.containers+h.Held, sh.listings+h.Tasks, max(sh.most, h.Tasks)
+	}
+	sh.listings, sh.openListings = max(sh.listings, 1), max(sh.openListings, 1)
+	return sh
+}
+
+// claim ranks a host that has so many tasks and containers for one more. If all tasks can run at once, the host with the
+// fewest containers is best, since a node grants only so many at a time. If not, it is the one furthest below its share.
+func (sh shares) claim(tasks, containers int) (first, second int) {
+	if ceilDiv(sh.tasks, sh.slots) <= sh.containers {
+		return -containers, tasks
+	}
+	return perContainer(tasks, containers), -containers
+}
+
+// perContainer is the Sainte-Laguë quotient: giving each container to the highest one shares them out in proportion.
+func perContainer(tasks, containers int) int {
+	const precision = 1024
+	return tasks * precision / (2*containers + 1)
+}
+
+// safe is the number of containers that a host with plenty of tasks can take whatever the others get. On dense input
+// these add up to more than the need, which is why it does not wait for particular hosts.
+func (sh shares) safe(h Host) int {
+	// Split each task evenly among its hosts: while no host has more slots than its part, every slot has a local task.
+	const plenty = 2
+	own := h.Tasks * sh.tasks / sh.listings / sh.slots
+	if own < plenty {
+		return 0
+	}
+	// Replicas let a host run somewhat more than its share locally: with three, a quarter more costs about 1%.
+	leeway := 1 + min(max(float64(sh.listings)/float64(sh.tasks)-1, 0), 2)/8
+	share := int(float64(sh.openContainers*h.Tasks) / float64(sh.openListings) * leeway)
+	if 4*h.Tasks >= 3*sh.most {
+		share = max(share, 1) // with few containers, any of the richest hosts will do
+	}
+	return min(own, share)
+}
+
+// limit is the number of containers beyond which the host would run out of local tasks even if it ran all that name it.
+func (sh shares) limit(h Host) int { return ceilDiv(sh.containers*h.Tasks, sh.tasks) }
