@@ -40,8 +40,12 @@ func anAcceptedApplicationSaysWhatItWaitsFor(c *cluster) {
 	}
 	s := c.managed()
 	s.AmContainerResourceRequest = only(yarn.Node{Host: "nowhere", Rack: "/rack1"}, &row{ResourceName: proto.String("*"), Capability: size(256)})
-	says(c.submit(s), "Application is Activated, waiting for resources to be assigned for AM.")
-	c.mentions(c.report(s.GetApplicationId()).GetDiagnostics(), "Details : AM Partition = <DEFAULT_PARTITION> ; ")
+	if id := c.submit(s); c.Fair {
+		c.NotContains(c.await(id, yarnpb.YarnApplicationState_ACCEPTED).GetDiagnostics(), "is Activated")
+	} else {
+		says(id, "Application is Activated, waiting for resources to be assigned for AM.")
+		c.mentions(c.report(id).GetDiagnostics(), "Details : AM Partition = <DEFAULT_PARTITION> ; ")
+	}
 
 	m := c.attach(c.submit(c.managed()), 1)
 	says(m.app, "AM container is launched, waiting for AM container to Register with RM")

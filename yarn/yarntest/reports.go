@@ -86,6 +86,8 @@ func (c *Cluster) waitingFor(a *app) string {
 		return "User launched the Application Master, since it's unmanaged. "
 	case !at.wantsMaster:
 		return "AM container is launched, waiting for AM container to Register with RM"
+	case c.opts.Fair && c.faults.starved == 0:
+		return "" // It speaks only of limits.
 	}
 	size, room := a.masterRows[0].Size, a.sched.Headroom()
 	text := "Application is Activated, waiting for resources to be assigned for AM. "
