@@ -68,7 +68,7 @@ func aBrokenLaunchScriptEndsBeforeTheProgram(c *cluster) {
 
 func theNodeSetsItsOwnVariables(c *cluster) {
 	m := c.start()
-	text, g := m.output(withEnv(command("printenv CONTAINER_ID NM_HOST NM_PORT USER LOGNAME HOME MINE"),
+	text, g := m.output(withEnv(command("printf '%s ' $CONTAINER_ID $NM_HOST $NM_PORT $USER $LOGNAME $HOME $MINE"),
 		"USER", "mine", "HOME", "/mine", "NM_HOST", "mine", "MINE", "kept"))
 	node := g.GetNodeId()
 	c.Equal([]string{idOf(g).String(), node.GetHost(), fmt.Sprint(node.GetPort()), user, user, "/home/", "kept"}, strings.Fields(text))

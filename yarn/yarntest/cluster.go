@@ -21,7 +21,8 @@ import (
 )
 
 // Cluster is a ResourceManager and its NodeManagers, inside this program. Its
-// methods may be called concurrently, also from containers and from a hook.
+// methods may be called concurrently and, but for Close, also from containers
+// and from a hook.
 type Cluster struct {
 	// Fixed once the cluster has started.
 	opts    Options

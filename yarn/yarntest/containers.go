@@ -159,7 +159,7 @@ func (c *Cluster) release(a *app, id yarn.ContainerID) {
 		return
 	}
 	ct.released = true
-	if !ct.node.active() {
+	if ct.node.state == 0 {
 		a.earlyRelease[id] = true
 	}
 	c.revoke(ct, statusAborted, "Container released by application")

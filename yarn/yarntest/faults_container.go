@@ -36,25 +36,22 @@ func (c *Cluster) KillContainer(id yarn.ContainerID, status int) error {
 		if !ct.running() {
 			return fmt.Errorf("yarntest: no container %s is running", id)
 		}
-		if status != statusKilled {
-			ct.run.verdict = &exit{ct, status, stamp(reason(ct, status))}
-		}
-		c.kill(ct)
+		c.killAs(exit{ct, status, reason(ct, status)})
 		return nil
 	})
 }
 
 func reason(ct *container, status int) string {
 	const overLimit = "Container [containerID=%s] is running beyond the '%s' memory limit. Killing container."
-	switch status {
-	case statusPhysicalMemory:
-		return fmt.Sprintf(overLimit, ct.id, "PHYSICAL")
-	case statusVirtualMemory:
-		return fmt.Sprintf(overLimit, ct.id, "VIRTUAL")
-	case statusDisksFailed:
-		return "Most of the disks failed."
+	switch {
+	case status >= 0:
+		return explain(ct, status)
+	case status == statusPhysicalMemory:
+		return stamp(fmt.Sprintf(overLimit, ct.id, "PHYSICAL"))
+	case status == statusVirtualMemory:
+		return stamp(fmt.Sprintf(overLimit, ct.id, "VIRTUAL"))
 	}
-	return fmt.Sprintf("The test ended the container with status %d.", status)
+	return stamp(fmt.Sprintf("The node ended the container with status %d.", status))
 }
 
 func (ct *container) running() bool { return ct != nil && ct.run != nil && ct.run.exit == nil }

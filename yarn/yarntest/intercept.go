@@ -8,7 +8,7 @@ import (
 	"github.com/spindle-yarn/spindle/internal/rpc"
 )
 
-// ErrDrop, returned from a hook, closes the call's connection with no reply.
+// ErrDrop is what a hook returns to close the call's connection with no reply.
 var ErrDrop = rpc.ErrDrop
 
 // Call is one call to a ResourceManager or NodeManager, as a hook sees it.

@@ -131,9 +131,9 @@ func (c *Cluster) recoverManager() error {
 }
 
 // later is after for a ResourceManager's own plans, which end with it.
-func (c *Cluster) later(d time.Duration, change func()) *time.Timer {
+func (c *Cluster) later(d time.Duration, change func()) {
 	stops := c.rm.stops
-	return c.after(d, func() {
+	c.after(d, func() {
 		if c.rm.up && c.rm.stops == stops {
 			change()
 		}

@@ -24,8 +24,8 @@ type Options struct {
 	Main func(ctx context.Context, p *Process) int
 
 	// Stdout and Stderr, if set, are each given a worker's log of that name
-	// when the worker ends, whole and before its master hears of the exit. No
-	// two writes overlap. Masters' logs are left out: see [Cluster.Log].
+	// when the worker ends: before its master hears of that, unless it was
+	// killed. No two logs overlap. For masters' logs see [Cluster.Log].
 	Stdout, Stderr io.Writer
 
 	// Nodes defaults to Nodes(6, 2).

@@ -188,8 +188,10 @@ func (c *Cluster) stop(ct *container, status int, why string) {
 	}
 }
 
-func (c *Cluster) kill(ct *container) {
-	r := ct.run
+func (c *Cluster) kill(ct *container) { c.killAs(exit{ct, statusKilled, explain(ct, statusKilled)}) }
+
+func (c *Cluster) killAs(e exit) {
+	r := e.container.run
 	if r.exit != nil {
 		return
 	}
@@ -198,7 +200,7 @@ func (c *Cluster) kill(ct *container) {
 		r.sever()
 	}
 	r.terminate()
-	c.exited(exit{ct, statusKilled, explain(ct, statusKilled)})
+	c.exited(e)
 }
 
 // exited records a container's end at its node, which tells the ResourceManager at once if it can.
