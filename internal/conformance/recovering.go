@@ -25,13 +25,13 @@ func aNewResourceManagerKeepsWorkersAndForgetsTheRest(c *cluster) {
 	blocked := asking(only(nodes[2], m.anywhere(1, size(256)))...)
 	blocked.BlacklistRequest = &yarnpb.ResourceBlacklistRequest{BlacklistAdditions: []string{nodes[2].Host}}
 	m.allocate(blocked)
-	call(c, "updateApplicationPriority", &yarnpb.UpdateApplicationPriorityRequest{ApplicationId: m.app, ApplicationPriority: priority(7)},
-		&yarnpb.UpdateApplicationPriorityResponse{})
+	_, err := m.setPriority(7)
+	c.Equal(c.Fair, err != nil, err)
 	m.signal(brief, yarnpb.SignalContainerCommand_FORCEFUL_SHUTDOWN)
 	m.leavesItsNode(brief)
 
 	c.FailOver()
-	_, err := m.tryAllocate(asking())
+	_, err = m.tryAllocate(asking())
 	c.threw(err, "ApplicationMasterNotRegisteredException")
 	c.Equal(yarnpb.YarnApplicationState_ACCEPTED, c.report(m.app).GetYarnApplicationState())
 	m.inherited = nil

@@ -101,16 +101,26 @@ func priorityDefaultsAndIsClampedSilently(c *cluster) {
 		c.Equal(c.inForce(want), c.await(c.submit(s), yarnpb.YarnApplicationState_ACCEPTED).GetPriority().GetPriority())
 	}
 	m := c.start()
-	update := func(n int32) int32 {
-		request := &yarnpb.UpdateApplicationPriorityRequest{ApplicationId: m.app, ApplicationPriority: priority(n)}
-		return call(c, "updateApplicationPriority", request, &yarnpb.UpdateApplicationPriorityResponse{}).GetApplicationPriority().GetPriority()
-	}
 	c.await(m.app, yarnpb.YarnApplicationState_RUNNING)
-	c.Equal(c.inForce(10), update(99))
-	c.Equal(c.inForce(10), m.allocate(asking()).GetApplicationPriority().GetPriority())
+	inForce, err := m.setPriority(99)
+	if c.Fair {
+		c.threw(err, "YarnException", "Update application priority is not supported in Fair Scheduler")
+		return
+	}
+	c.NoError(err)
+	c.EqualValues(10, inForce)
+	c.EqualValues(10, m.allocate(asking()).GetApplicationPriority().GetPriority())
 	c.kill(m.app)
 	c.await(m.app, yarnpb.YarnApplicationState_KILLED)
-	c.Equal(c.inForce(10), update(5))
+	inForce, err = m.setPriority(5)
+	c.NoError(err)
+	c.EqualValues(10, inForce)
+}
+
+func (m *master) setPriority(n int32) (int32, error) {
+	reply := new(yarnpb.UpdateApplicationPriorityResponse)
+	err := m.try("updateApplicationPriority", &yarnpb.UpdateApplicationPriorityRequest{ApplicationId: m.app, ApplicationPriority: priority(n)}, reply)
+	return reply.GetApplicationPriority().GetPriority(), err
 }
 
 func tagsAreLimitedButNotNormalized(c *cluster) {

@@ -187,6 +187,9 @@ func (c *Cluster) updateApplicationPriority(_ caller, req *yarnpb.UpdateApplicat
 		return nil, err
 	}
 	if a.finished.IsZero() {
+		if c.opts.Fair {
+			return nil, yarnException.throw("Update application priority is not supported in Fair Scheduler")
+		}
 		a.priority = c.clampPriority(req.GetApplicationPriority())
 		a.sched.SetPriority(a.priority)
 	}
