@@ -52,7 +52,7 @@ func (sh shares) safe(h Host) int {
 	// Replicas let a host run somewhat more than its share locally: with three, a quarter more costs about 1%.
 	leeway := 1 + min(max(float64(sh.listings)/float64(sh.tasks)-1, 0), 2)/8
 	share := int(float64(sh.openContainers*h.Tasks) / float64(sh.openListings) * leeway)
-	if 4*h.Tasks >= 3*sh.most {
+	if leeway > 1 && 2*h.Tasks >= sh.most || 4*h.Tasks >= 3*sh.most {
 		share = max(share, 1) // with few containers, any of the richest hosts will do
 	}
 	return min(own, share)
