@@ -39,10 +39,21 @@ func (s *Session) LaunchContext(p Process) (*yarnpb.ContainerLaunchContext, erro
 		return nil, err
 	}
 	launch.Tokens = credentials.Marshal()
+	needsProgram := namesProgram(launch)
 	if err := addManifest(launch, m); err != nil {
 		return nil, err
 	}
+	if !needsProgram { // every node would fetch tens of megabytes before it started the worker
+		launch.LocalResources = slices.DeleteFunc(launch.LocalResources, func(r *yarnpb.StringLocalResourceMap) bool { return r.GetKey() == manifest.Program })
+	}
 	return launch, nil
+}
+
+// namesProgram tells whether a launch may run the staged program, as Self does, or a command that is wrapped around it.
+func namesProgram(launch *yarnpb.ContainerLaunchContext) bool {
+	names := func(text string) bool { return strings.Contains(text, manifest.Program) }
+	return slices.ContainsFunc(launch.Command, names) ||
+		slices.ContainsFunc(launch.Environment, func(e *yarnpb.StringStringMap) bool { return names(e.GetValue()) })
 }
 
 // addManifest gives a launch what all of an application's containers share.
