@@ -13,13 +13,15 @@ import (
 	"github.com/spindle-yarn/spindle/internal/sasl"
 )
 
-// bufferedConn saves a system call on each frame's length.
 type bufferedConn struct {
 	net.Conn
 	r *bufio.Reader
 }
 
-func buffered(c net.Conn) net.Conn { return &bufferedConn{c, bufio.NewReader(c)} }
+// Buffered returns c with a buffer for reading, which saves a system call on each small read.
+func Buffered(c net.Conn, size int) net.Conn { return &bufferedConn{c, bufio.NewReaderSize(c, size)} }
+
+func buffered(c net.Conn) net.Conn { return Buffered(c, 4<<10) }
 
 func (c *bufferedConn) Read(p []byte) (int, error) { return c.r.Read(p) }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/colinmarc/hdfs/v2"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/spindle-yarn/spindle/internal/rpc"
 	"github.com/spindle-yarn/spindle/internal/rpcpb"
 )
 
@@ -89,7 +90,7 @@ type guardedConn struct {
 }
 
 func (c *client) guard(conn net.Conn) net.Conn {
-	return &guardedConn{conn, c, context.AfterFunc(c.ctx, func() { _ = conn.Close() })}
+	return rpc.Buffered(&guardedConn{conn, c, context.AfterFunc(c.ctx, func() { _ = conn.Close() })}, 64<<10) // a packet
 }
 
 func (g *guardedConn) deadline() time.Time {

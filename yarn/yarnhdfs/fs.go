@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"math"
 	"path"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -117,11 +118,12 @@ func (f *FS) Blocks(ctx context.Context, name string) ([]yarn.Block, error) {
 }
 
 // RemoveAll removes a file, or a folder and all in it, bypassing the trash. One
-// that is gone is no error.
+// that is gone is no error. It refuses the user's home and the folders above it.
 func (f *FS) RemoveAll(ctx context.Context, name string) error {
 	at, err := f.locate(name)
-	if err == nil && (at.path == "/" || path.Clean(name) == ".") {
-		err = errors.New("that is the root or the user's whole home; name something in it")
+	home := path.Join(f.settings.homes, f.session.User()) + "/"
+	if err == nil && strings.HasPrefix(home, strings.TrimSuffix(at.path, "/")+"/") {
+		err = errors.New("that holds the user's whole home; name something in it")
 	} else if err == nil {
 		err = f.session.Delete(ctx, at.authority, at.path)
 	}

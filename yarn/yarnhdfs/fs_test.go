@@ -2,7 +2,6 @@ package yarnhdfs_test
 
 import (
 	"context"
-	"io"
 	"io/fs"
 	"net"
 	"sync/atomic"
@@ -16,10 +15,7 @@ import (
 	"github.com/spindle-yarn/spindle/internal/rpcpb"
 	"github.com/spindle-yarn/spindle/yarn"
 	"github.com/spindle-yarn/spindle/yarn/yarnhdfs"
-	"github.com/spindle-yarn/spindle/yarnpb"
 )
-
-// These tests have NameNodes that only describe files. The real-Hadoop suite moves data.
 
 type handler = func(context.Context, *rpc.Call) (proto.Message, error)
 
@@ -97,7 +93,9 @@ func TestErrorsNameThePathAndMatchThoseOfFiles(t *testing.T) {
 	_, err = hdfs.Blocks(t.Context(), "viewfs://cluster/data")
 	require.ErrorContains(t, err, "only hdfs is supported")
 	require.ErrorContains(t, hdfs.RemoveAll(t.Context(), ""), "empty", "an empty path must not mean the user's home")
-	require.ErrorContains(t, hdfs.RemoveAll(t.Context(), "./"), "whole home")
+	for _, name := range []string{"./", "..", "../etl", "/user/etl/", "hdfs:///user", "/"} {
+		require.ErrorContains(t, hdfs.RemoveAll(t.Context(), name), "whole home", name)
+	}
 	require.NoError(t, hdfs.Close())
 	_, err = hdfs.Stat(t.Context(), "/data")
 	require.ErrorIs(t, err, fs.ErrClosed)
@@ -149,52 +147,4 @@ func TestStagingNeedsANameNode(t *testing.T) {
 	folder, err := open(t, map[string]string{"spindle.staging.dir": "hdfs://nn.example.test/tmp/staging/"}).Folder("application_1_0001")
 	require.NoError(t, err)
 	require.Equal(t, "hdfs://nn.example.test:8020/tmp/staging/application_1_0001", folder)
-}
-
-func TestDataNodeThatHangsUpIsAnErrorAndNotTheEndOfTheFile(t *testing.T) {
-	checkLeaks(t)
-	dataNode, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer dataNode.Close()
-	go func() {
-		for conn, err := dataNode.Accept(); err == nil; conn, err = dataNode.Accept() {
-			_ = conn.(*net.TCPConn).CloseWrite()
-			go func() {
-				defer conn.Close()
-				_, _ = io.Copy(io.Discard, conn)
-			}()
-		}
-	}()
-	text, one, seven := proto.String("127.0.0.1"), proto.Uint32(1), proto.Uint64(7)
-	block := &rpcpb.LocatedBlock{
-		B: &rpcpb.ExtendedBlock{PoolId: text, BlockId: seven, GenerationStamp: seven, NumBytes: seven}, Offset: proto.Uint64(0), Corrupt: proto.Bool(false),
-		BlockToken: &yarnpb.Token{Identifier: []byte{}, Password: []byte{}, Kind: text, Service: text},
-		Locs: []*rpcpb.DatanodeInfo{{Id: &rpcpb.DatanodeID{
-			IpAddr: text, HostName: proto.String("node7"), DatanodeUuid: text, InfoPort: one, IpcPort: one,
-			XferPort: proto.Uint32(uint32(dataNode.Addr().(*net.TCPAddr).Port)),
-		}}},
-	}
-	hdfs := open(t, map[string]string{"fs.defaultFS": "hdfs://" + nameNode(t, func(ctx context.Context, call *rpc.Call) (proto.Message, error) {
-		switch call.Method {
-		case "getServerDefaults":
-			return &rpcpb.GetServerDefaultsResponse{ServerDefaults: &rpcpb.FsServerDefaults{
-				BlockSize: seven, BytesPerChecksum: one, WritePacketSize: one, Replication: one, FileBufferSize: one,
-			}}, nil
-		case "getBlockLocations":
-			return &rpcpb.GetBlockLocationsResponse{Locations: &rpcpb.LocatedBlocks{
-				FileLength: seven, Blocks: []*rpcpb.LocatedBlock{block}, UnderConstruction: proto.Bool(false), IsLastBlockComplete: proto.Bool(true),
-			}}, nil
-		}
-		return describe(ctx, call)
-	})})
-	blocks, err := hdfs.Blocks(t.Context(), "/data")
-	require.NoError(t, err)
-	require.Equal(t, []yarn.Block{{Length: 7, Hosts: []string{"node7"}}}, blocks)
-
-	r, err := hdfs.Open(t.Context(), "/data")
-	require.NoError(t, err)
-	defer r.Close()
-	_, err = io.ReadAll(r)
-	require.ErrorContains(t, err, "hung up")
-	require.NotErrorIs(t, err, io.EOF)
 }

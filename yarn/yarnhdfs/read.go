@@ -48,6 +48,11 @@ type reader struct {
 	closed bool
 }
 
+// piece is the most that the library is asked for at once. It is less than the
+// 512 bytes that a checksum covers, because only then does the library check
+// bytes before it hands them over: a larger read returns bad ones with no error.
+const piece = 256
+
 func (r *reader) Read(b []byte) (int, error) {
 	if err := r.client.ctx.Err(); err != nil {
 		return 0, r.client.explain("read", err)
@@ -55,13 +60,20 @@ func (r *reader) Read(b []byte) (int, error) {
 	if r.offset >= r.file.Stat().Size() {
 		return 0, io.EOF
 	}
-	n, err := r.file.Read(b)
-	if n == 0 && err != nil && !errors.As(err, new(*relayedError)) {
-		// A DataNode hangs up on a slow reader, and the library tries each only once.
-		n, err = r.file.Read(b)
+	b = b[:min(int64(len(b)), r.file.Stat().Size()-r.offset)]
+	for filled := 0; filled < len(b); {
+		next := b[filled:min(len(b), filled+piece)]
+		n, err := r.file.Read(next)
+		if n == 0 && err != nil && !errors.As(err, new(*relayedError)) {
+			// A DataNode hangs up on a slow reader, and the library tries each only once.
+			n, err = r.file.Read(next)
+		}
+		filled, r.offset = filled+n, r.offset+int64(n)
+		if err != nil {
+			return filled, r.client.explain("read", err)
+		}
 	}
-	r.offset += int64(n)
-	return n, r.client.explain("read", err)
+	return len(b), nil
 }
 
 func (r *reader) Seek(offset int64, whence int) (int64, error) {
@@ -75,8 +87,11 @@ func (r *reader) Seek(offset int64, whence int) (int64, error) {
 	default:
 		return 0, r.client.explain("seek", fs.ErrInvalid)
 	}
-	// The library redials even to stay where it is, and refuses to go past the end.
 	if offset != r.offset {
+		// This drops the connection. If the library skipped along it instead, it would
+		// lose count, and resume at the wrong place should the DataNode then fail.
+		_, _ = r.file.Seek(0, io.SeekCurrent)
+		// It refuses to go past the end.
 		if _, err := r.file.Seek(min(offset, size), io.SeekStart); err != nil {
 			return 0, r.client.explain("seek", err)
 		}
