@@ -79,7 +79,7 @@ func (c *Config) Lookup(key string) (value string, ok bool, err error) {
 	if !ok {
 		return "", false, nil
 	}
-	value, err = c.expand(raw)
+	value, err = c.expand(raw, func(string) {})
 	if err != nil {
 		return "", true, fmt.Errorf("configuration key %s: %w", key, err)
 	}

@@ -20,7 +20,8 @@ var reference = regexp.MustCompile(`\$\{([^}$ ]+)\}`)
 
 // expand substitutes variables from left to right. Like Hadoop, it stops at the
 // first name that nothing defines, and gives up on a variable that holds itself.
-func (c *Config) expand(raw string) (string, error) {
+// It tells used each name that it looks up.
+func (c *Config) expand(raw string, used func(name string)) (string, error) {
 	text := raw
 	for done := 0; ; done++ {
 		at := reference.FindStringSubmatchIndex(text)
@@ -28,6 +29,7 @@ func (c *Config) expand(raw string) (string, error) {
 			return text, nil
 		}
 		ref := text[at[0]:at[1]]
+		used(text[at[2]:at[3]])
 		value, ok := c.variable(text[at[2]:at[3]])
 		switch {
 		case !ok:
@@ -41,6 +43,20 @@ func (c *Config) expand(raw string) (string, error) {
 		}
 		text = text[:at[0]] + value + text[at[1]:]
 	}
+}
+
+// Sources returns the names from which key's value is made: key itself, and
+// every variable that its expansion looks up, less any default.
+func (c *Config) Sources(key string) []string {
+	names := []string{key}
+	raw, _ := c.Raw(key)
+	_, _ = c.expand(raw, func(name string) { // Get reports the error
+		if strings.HasPrefix(name, "env.") {
+			name, _, _ = strings.Cut(name, "-")
+		}
+		names = append(names, strings.TrimSuffix(name, ":"))
+	})
+	return names
 }
 
 func (c *Config) variable(name string) (string, bool) {

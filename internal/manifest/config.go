@@ -25,7 +25,6 @@ var (
 	}, "|") + `)`)
 
 	secretName = regexp.MustCompile(`(?i)secret|passw|passphrase|credential|(access|account|api|encryption|private)[._-]?key|token$`)
-	reference  = regexp.MustCompile(`\$\{([^${}]+)\}`)
 )
 
 // SelectConfig returns the expanded properties that containers get: those that
@@ -37,7 +36,7 @@ func SelectConfig(c *conf.Config, prefixes []string) (map[string]string, error) 
 		if !asked && !needed.MatchString(key) {
 			continue
 		}
-		if holdsSecret(c, key, map[string]bool{}) {
+		if slices.ContainsFunc(c.Sources(key), secretName.MatchString) {
 			if asked {
 				return nil, fmt.Errorf("property %s looks like a secret, and would show in the containers' logs; narrow ConfigPrefixes, and stage it in a file", key)
 			}
@@ -49,16 +48,4 @@ func SelectConfig(c *conf.Config, prefixes []string) (map[string]string, error) 
 		}
 	}
 	return selected, nil
-}
-
-// holdsSecret looks at the name of key, and of every property that it refers to.
-func holdsSecret(c *conf.Config, key string, seen map[string]bool) bool {
-	if seen[key] {
-		return false
-	}
-	seen[key] = true
-	raw, _ := c.Raw(key)
-	return secretName.MatchString(key) || slices.ContainsFunc(reference.FindAllStringSubmatch(raw, -1), func(m []string) bool {
-		return holdsSecret(c, m[1], seen)
-	})
 }
