@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 // MaxLen is the longest string that Linux passes to a program, be it one
@@ -27,6 +28,8 @@ const redirect = `exec 1>'<LOG_DIR>/stdout' 2>'<LOG_DIR>/stderr'; `
 
 // logDirRoom is kept free of MaxLen for the two log folders in redirect.
 const logDirRoom = 1 << 10
+
+const notUTF8 = "holds bytes that are not UTF-8, which YARN would replace; encode them, or pass them in a file"
 
 var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
@@ -57,6 +60,8 @@ func Script(text string) (string, error) {
 		return "", fmt.Errorf("the command and its arguments take %d bytes, over the system's limit of %d; pass large input in a file", len(text), limit)
 	case strings.ContainsRune(text, 0):
 		return "", errors.New("the command holds a NUL byte, which no program can receive")
+	case !utf8.ValidString(text):
+		return "", errors.New("the command " + notUTF8)
 	}
 	return redirect + quote(text), nil
 }
@@ -71,6 +76,8 @@ func Env(name, value string) (string, error) {
 		return "", fmt.Errorf("environment variable %s takes %d bytes, over the system's limit of %d; pass large input in a file", name, size, MaxLen)
 	case strings.ContainsRune(value, 0):
 		return "", fmt.Errorf("environment variable %s holds a NUL byte, which no program can receive", name)
+	case !utf8.ValidString(value):
+		return "", fmt.Errorf("environment variable %s %s", name, notUTF8)
 	}
 	return quote(value), nil
 }

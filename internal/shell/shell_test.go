@@ -40,7 +40,7 @@ func launch(t *testing.T, command, value string) (stdout, stderr string) {
 func awkward() []string {
 	return []string{
 		"two words", "it's", `say "hi"`, "cost$5", "", "\n", "line\n\nbreaks\n", `trailing\`, "\\\n", `\\`, "`id`", "$(id)", "${HOME}",
-		`{"a":{"b":1}}`, "{{HOME}}", "{{{", "}}}", "<LOG_DIR>", "<CPS>", "<ADD_OPENS>", "*", "~", "!!", "#", ";", "&", "a,{b,c}", "é\xff", "\x01\x7f", "-n",
+		`{"a":{"b":1}}`, "{{HOME}}", "{{{", "}}}", "<LOG_DIR>", "<CPS>", "<ADD_OPENS>", "*", "~", "!!", "#", ";", "&", "a,{b,c}", "é", "\x01\x7f", "-n",
 	}
 }
 
@@ -97,6 +97,8 @@ func TestWhatCannotStartIsRefused(t *testing.T) {
 	require.ErrorContains(t, fails(Command([]string{"echo", "a\x00"})), "NUL")
 	require.ErrorContains(t, fails(Env("A", long)), "system's limit")
 	require.ErrorContains(t, fails(Env("A", "\x00")), "NUL")
+	require.ErrorContains(t, fails(Command([]string{"echo", "caf\xe9"})), "not UTF-8")
+	require.ErrorContains(t, fails(Env("A", "caf\xe9")), "not UTF-8")
 	for _, name := range []string{"a.b", "", "1a", "A=B", "A;id", "A\n"} {
 		require.ErrorContains(t, fails(Env(name, "x")), "use only letters")
 	}
