@@ -61,11 +61,13 @@ func (c *Client) List(ctx context.Context, f Filter) ([]Report, error) {
 }
 
 // KillTagged kills every live application that has all of the given tags, of
-// which there must be at least one. It carries on past one that it cannot
-// kill, and returns those that it did.
+// which there must be at least one, and none blank. It carries on past one that
+// it cannot kill, and returns those that it did.
 func (c *Client) KillTagged(ctx context.Context, tags ...string) ([]ApplicationID, error) {
-	if len(normalTags(tags)) == 0 {
-		return nil, errors.New("no tags were given, which would match every application; name at least one")
+	for tag := range strings.SplitSeq(strings.Join(tags, ","), ",") {
+		if strings.TrimSpace(tag) == "" { // perhaps an unset variable
+			return nil, errors.New("a tag is blank or none was given, which would widen the match, at worst to every application; name each one")
+		}
 	}
 	reports, err := c.List(ctx, Filter{AllTags: tags, States: []State{StateNew, StateNewSaving, StateSubmitted, StateAccepted, StateRunning}})
 	var killed []ApplicationID

@@ -14,6 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+
 	"github.com/spindle-yarn/spindle/yarn"
 	"github.com/spindle-yarn/spindle/yarn/yarnhdfs"
 )
@@ -41,6 +44,9 @@ func (e usageError) Unwrap() error { return e.error }
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	c := &ctl{connect: yarnhdfs.Connect, web: &http.Client{Timeout: 10 * time.Second}, out: os.Stdout}
+	if info, err := os.Stdout.Stat(); err == nil {
+		c.terminal = info.Mode()&os.ModeCharDevice != 0
+	}
 	err := c.run(ctx, os.Args[1:])
 	stop()
 	switch {
@@ -50,17 +56,18 @@ func main() {
 		fmt.Fprintf(os.Stderr, "yarnctl: %v\n\n%s", err, usage)
 		os.Exit(2)
 	case err != nil:
-		fmt.Fprintln(os.Stderr, "yarnctl:", err)
+		fmt.Fprintln(os.Stderr, "yarnctl:", strings.Map(harmless, err.Error()))
 		os.Exit(1)
 	}
 }
 
 type ctl struct {
-	connect func(context.Context) (*yarn.Client, error)
-	web     *http.Client // for masters' status pages
-	out     io.Writer
-	json    bool
-	client  *yarn.Client
+	connect  func(context.Context) (*yarn.Client, error)
+	web      *http.Client // for masters' status pages
+	out      io.Writer
+	terminal bool // out is one; a file or a pipe gets logs byte for byte
+	json     bool
+	client   *yarn.Client
 }
 
 // An action is a command whose flags have been parsed. It gets the other arguments.
@@ -96,6 +103,11 @@ func (c *ctl) run(ctx context.Context, args []string) error {
 		return err
 	}
 	defer c.client.Close()
+	if c.terminal {
+		filtered := transform.NewWriter(c.out, runes.Map(harmless))
+		defer filtered.Close()
+		c.out = filtered
+	}
 	return act(ctx, args)
 }
 

@@ -22,6 +22,7 @@ import (
 // application has a worker that fails once, and a pool that no node will have.
 func application(ctx context.Context, p *yarntest.Process) int {
 	if !p.Master {
+		fmt.Fprintln(p.Stdout, "\x1b[2J\u009bé\t\x9b.")
 		fmt.Fprintln(p.Stderr, "disk on fire")
 		return 3
 	}
@@ -51,12 +52,13 @@ func application(ctx context.Context, p *yarntest.Process) int {
 
 type bench struct {
 	*testing.T
-	cluster *yarntest.Cluster
+	cluster  *yarntest.Cluster
+	terminal bool
 }
 
 func onCluster(t *testing.T, test func(bench)) {
 	synctest.Test(t, func(t *testing.T) {
-		test(bench{t, yarntest.New(t, yarntest.Options{Main: application, Nodes: []yarntest.Node{
+		test(bench{T: t, cluster: yarntest.New(t, yarntest.Options{Main: application, Nodes: []yarntest.Node{
 			{Host: "plain", Rack: "/a"},
 			{Host: "spot", Rack: "/b", Partition: "cheap", Attributes: map[string]string{"taint-NoSchedule-spot": "true", "zone": "east"}},
 		}})})
@@ -72,7 +74,7 @@ func (b bench) submit(name string, tags ...string) string {
 func (b bench) try(args ...string) (string, error) {
 	var out strings.Builder
 	c := ctl{
-		out: &out, web: &http.Client{Transport: &http.Transport{DialContext: b.cluster.Dial, DisableKeepAlives: true}},
+		out: &out, terminal: b.terminal, web: &http.Client{Transport: &http.Transport{DialContext: b.cluster.Dial, DisableKeepAlives: true}},
 		connect: func(ctx context.Context) (*yarn.Client, error) {
 			s, err := yarn.NewSession(ctx, yarn.SessionOptions{Config: b.cluster.Config()})
 			return yarn.NewClient(s, nil), err
@@ -130,6 +132,16 @@ func TestLogsIncludeAWorkerThatHasEnded(t *testing.T) {
 	})
 }
 
+func TestLogsReachAFileIntactButCannotDriveATerminal(t *testing.T) {
+	onCluster(t, func(b bench) {
+		id := b.submit("serving")
+		time.Sleep(time.Minute)
+		require.Contains(b, b.run("logs", id), "\n\x1b[2J\u009bé\t\x9b.\n")
+		b.terminal = true
+		require.Contains(b, b.run("logs", id), "\n [2J é\t\uFFFD.\n")
+	})
+}
+
 func TestListPriorityAndKill(t *testing.T) {
 	onCluster(t, func(b bench) {
 		both, one := b.submit("evil\x1b[2J\tname", "a", "b"), b.submit("other", "a")
@@ -142,8 +154,10 @@ func TestListPriorityAndKill(t *testing.T) {
 		require.Contains(b, b.run("priority", one, "99"), "has priority 10, not 99")
 		require.JSONEq(b, `{"id":"`+one+`","priority":-1}`, b.run("priority", "-json", one, "-1"))
 
-		_, err := b.try("kill", "-tags", "")
-		require.ErrorContains(b, err, "every application")
+		for _, tags := range []string{"", "a,", "a, ,b"} { // as an unset shell variable leaves them
+			_, err := b.try("kill", "-tags", tags)
+			require.ErrorContains(b, err, "blank")
+		}
 		require.Equal(b, "killed "+both+"\n", b.run("kill", "-tags", "a,b"))
 		require.Contains(b, b.run("kill", both), "already ended as KILLED")
 		require.NotContains(b, b.run("list", "-states", "killed"), one)

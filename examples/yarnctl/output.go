@@ -45,6 +45,14 @@ func (t *table) add(cells ...string) {
 	*t = append(*t, cells)
 }
 
+// harmless blanks the codes with which a log or a diagnostic could drive a terminal.
+func harmless(r rune) rune {
+	if unicode.IsControl(r) && r != '\n' && r != '\t' {
+		return ' '
+	}
+	return r
+}
+
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
 func when(t time.Time) string {
