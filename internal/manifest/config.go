@@ -17,7 +17,7 @@ var (
 		`yarn\.resourcemanager\.(address|hostname|scheduler\.address|webapp\.(https\.)?address|ha\.(enabled|rm-ids)|principal)`,
 		`yarn\.resourcemanager\.(connect\.max-wait|application\.max-tag|nodemanagers\.heartbeat-interval)`,
 		`yarn\.(http\.policy|log\.server\.|log-aggregation-enable|nodemanager\.remote-app-log-dir|[an]m\.liveness-monitor\.)`,
-		`fs\.defaultFS`,
+		`fs\.(defaultFS|permissions\.umask-mode)`,
 		`hadoop\.(rpc\.protection|security\.(authentication|token\.service))`,
 		`ipc\.client\.`,
 		`dfs\.(nameservices|ha\.namenodes\.|namenode\.(rpc-address|kerberos\.principal)|user\.home\.dir\.prefix)`,

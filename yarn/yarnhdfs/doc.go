@@ -16,7 +16,8 @@
 // [FS.Open] and [FS.Create] work alike in a submitter, a master and a worker. A
 // path is absolute, relative to the user's home, or a URL such as
 // hdfs://nameservice/data. Every call follows a NameNode failover and honours
-// its context. Errors match [io/fs.ErrNotExist] and [io/fs.ErrPermission].
+// its context. New files follow the site's fs.permissions.umask-mode.
+// Errors match [io/fs.ErrNotExist] and [io/fs.ErrPermission].
 //
 // Erasure-coded files, encryption zones and viewfs are not supported, and are
 // refused by name. A file created in an erasure-coded folder is replicated.

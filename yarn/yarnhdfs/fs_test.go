@@ -1,7 +1,9 @@
 package yarnhdfs_test
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 	"net"
 	"sync/atomic"
@@ -9,8 +11,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/spindle-yarn/spindle/internal/conf"
+	"github.com/spindle-yarn/spindle/internal/manifest"
 	"github.com/spindle-yarn/spindle/internal/rpc"
 	"github.com/spindle-yarn/spindle/internal/rpcpb"
 	"github.com/spindle-yarn/spindle/yarn"
@@ -139,6 +144,30 @@ func TestCallToASilentNameNodeEndsWithItsContext(t *testing.T) {
 	})})
 	_, err := hdfs.Create(ctx, "/data")
 	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestNewFilesFollowTheSitesUmask(t *testing.T) {
+	var mode atomic.Uint32
+	addr := nameNode(t, func(_ context.Context, call *rpc.Call) (proto.Message, error) {
+		if one := proto.Uint32(1); call.Method == "getServerDefaults" {
+			return &rpcpb.GetServerDefaultsResponse{ServerDefaults: &rpcpb.FsServerDefaults{
+				BlockSize: proto.Uint64(512), BytesPerChecksum: one, WritePacketSize: one, Replication: one, FileBufferSize: one,
+			}}, nil
+		}
+		_, _, path := protowire.ConsumeField(call.Body) // the permission comes next
+		encoded, _ := protowire.ConsumeBytes(call.Body[path+1:])
+		var permission rpcpb.FsPermission
+		err := proto.Unmarshal(encoded, &permission)
+		mode.Store(permission.GetPerm())
+		return nil, cmp.Or(err, errors.New("noted"))
+	})
+	for umask, want := range map[string]uint32{"": 0o644, "077": 0o600, "0027": 0o640, "u=rwx, g=rwx,o=": 0o660} {
+		site, err := manifest.SelectConfig(conf.New(map[string]string{"fs.defaultFS": "hdfs://" + addr, "fs.permissions.umask-mode": umask}), nil)
+		require.NoError(t, err)
+		_, err = open(t, site).Create(t.Context(), "/data") // as in a container
+		require.ErrorContains(t, err, "noted")
+		require.Equal(t, want, mode.Load(), umask)
+	}
 }
 
 func TestStagingNeedsANameNode(t *testing.T) {

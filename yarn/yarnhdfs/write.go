@@ -72,7 +72,7 @@ func (c *client) create() (*hdfs.FileWriter, error) {
 		return nil, c.explain("create", err)
 	}
 	s := c.fs.settings
-	file, err := c.CreateFile(c.path, cmp.Or(s.replication, defaults.Replication), cmp.Or(s.blockSize, defaults.BlockSize), 0o644)
+	file, err := c.CreateFile(c.path, cmp.Or(s.replication, defaults.Replication), cmp.Or(s.blockSize, defaults.BlockSize), 0o666&^s.umask)
 	return file, c.explain("create", err)
 }
 
