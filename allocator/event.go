@@ -24,7 +24,7 @@ type Exited struct {
 }
 
 // Warning says that a worker is about to be taken away, so that it can be given no more work, or be told to save it.
-// [Pool.Replace] moves it without waiting.
+// [Pool.Replace] moves it without waiting, but a taint that the pool tolerates for a time admits the replacement too.
 type Warning struct {
 	Pool      *Pool
 	Container Container

@@ -121,21 +121,11 @@ func (m *Master) prepare(ctx context.Context, job launch) (*yarnpb.StartContaine
 	if ctx.Err() != nil || job.era.Err() != nil {
 		return nil, errEnded
 	}
-	var process yarn.Process
-	done := make(chan error, 1)
-	go func() {
-		done <- protect("Profile.Launch", func() (err error) {
-			process, err = job.pool.profile.Launch(ctx, job.pool.container(job.grant))
-			return err
-		})
-	}()
-	select {
-	case err := <-done:
-		if err != nil {
-			return nil, err
-		}
-	case <-ctx.Done():
-		return nil, fmt.Errorf("calling Profile.Launch: %w", context.Cause(ctx))
+	process, err := await(ctx, "Profile.Launch", func() (yarn.Process, error) {
+		return job.pool.profile.Launch(ctx, job.pool.container(job.grant))
+	})
+	if err != nil {
+		return nil, err
 	}
 	spec, err := m.session.LaunchContext(process)
 	if err != nil {

@@ -58,18 +58,21 @@ type mailbox struct {
 }
 
 // subject is what a notice is about.
-type subject struct{ kind, name string }
+type subject struct {
+	kind, host string
+	pool       *Pool // not its name, which a later pool may take
+}
 
 func subjectOf(e Event) (subject, bool) {
 	switch e := e.(type) {
 	case Waiting:
-		return subject{"waiting", e.Pool.Name()}, true
+		return subject{kind: "waiting", pool: e.Pool}, true
 	case Impaired:
-		return subject{"impaired", e.Pool.Name()}, true
+		return subject{kind: "impaired", pool: e.Pool}, true
 	case Done:
-		return subject{"done", e.Pool.Name()}, true
+		return subject{kind: "done", pool: e.Pool}, true
 	case Excluded:
-		return subject{"excluded", e.Host}, true
+		return subject{kind: "excluded", host: e.Host}, true
 	}
 	return subject{}, false
 }

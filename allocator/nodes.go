@@ -56,11 +56,12 @@ func (m *Master) fetchNodes() ([]core.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := protect("Options.Taints", func() error { return m.opts.Taints.Apply(ctx, reports) }); err != nil {
+	tainted, err := await(ctx, "Options.Taints", func() ([]yarn.Node, error) { return reports, m.opts.Taints.Apply(ctx, reports) })
+	if err != nil {
 		return nil, err
 	}
-	nodes := make([]core.Node, len(reports))
-	for i, n := range reports {
+	nodes := make([]core.Node, len(tainted))
+	for i, n := range tainted {
 		nodes[i] = core.Node{
 			ID: n.ID, Host: n.Host, Rack: n.Rack, Partition: n.Partition, Attributes: n.Attributes, Taints: n.Taints,
 			Capacity: core.Size(n.Capacity), Used: core.Size(n.Used), Draining: n.State == yarn.NodeDecommissioning,

@@ -34,7 +34,7 @@ type Options struct {
 	// 15 ms for each node if that is longer.
 	NodeRefresh time.Duration
 	// Taints, if set, supplies the nodes' taints in place of their attributes. It is called away from the heartbeat,
-	// with each node report. After an error the previous report stays in force; Run fails if there is none.
+	// with each node report, and has 15 s. After an error the previous report stays in force; Run fails if there is none.
 	Taints yarn.TaintSource
 
 	// AdoptionGrace is how long a worker that was inherited from an earlier attempt waits for its pool to be created,
@@ -118,4 +118,22 @@ func protect(what string, f func() error) (err error) {
 		}
 	}()
 	return f()
+}
+
+// await runs the user's code as protect does, and leaves it behind if ctx ends first.
+func await[T any](ctx context.Context, what string, f func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		done <- protect(what, func() (err error) {
+			result, err = f()
+			return err
+		})
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, fmt.Errorf("calling %s: %w", what, context.Cause(ctx))
+	}
 }

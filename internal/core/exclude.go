@@ -52,6 +52,17 @@ func (c *Core) isLast(now time.Time, host string) bool {
 	return slices.ContainsFunc(c.pools, func(p *Pool) bool { return p.view.only == host })
 }
 
+// reprieve ends an exclusion early if a pool's verdicts leave it no other host, and tells whether it did. The pool may
+// be newer than the exclusion, or have lost its other hosts since.
+func (c *Core) reprieve(verdicts []verdict) bool {
+	i := slices.IndexFunc(verdicts, func(v verdict) bool { return v.why == excluded })
+	if i < 0 || slices.ContainsFunc(verdicts, func(v verdict) bool { return v.why == "" }) {
+		return false
+	}
+	delete(c.cluster.excluded, verdicts[i].Host)
+	return true
+}
+
 // pardon ends the exclusions whose time is up.
 func (c *Core) pardon(now time.Time) {
 	cl := &c.cluster

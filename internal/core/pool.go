@@ -59,7 +59,7 @@ type Pool struct {
 	wait      Wait
 	trouble   string
 	served    bool      // it has had a container
-	blocked   time.Time // since when the cluster cannot serve it; zero if it can
+	blocked   time.Time // since when it has no worker and the cluster cannot give it one
 	stuck     bool      // that has been reported
 	fault     *Fault    // the pool has failed for good
 	shortfall *Fault    // the first worker that failed and was not replaced
@@ -133,6 +133,9 @@ func (c *Core) Stop(now time.Time, p *Pool, id ID, replace bool) {
 	}
 	if !replace {
 		p.shrink()
+	} else if m.warned[Evicted] {
+		// A taint that is tolerated for a time admits the replacement too, which is then warned at once.
+		p.budget.backOff(now, m.Since)
 	}
 	c.stop(now, m, Exit{Cause: Stopped, Diagnostics: "stopped by the master", Replaced: replace})
 }

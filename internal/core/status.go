@@ -67,7 +67,8 @@ func (c *Core) settleAll(now time.Time) {
 			c.emit(Event{Kind: Changed, Pool: p, Wait: wait})
 		}
 		p.wait = wait
-		if wait.Kind != NoEligibleNode && wait.Kind != AboveMaximum && wait.Kind != Invalid {
+		// Workers that still run may do all the work, or free the only nodes that the pool can use.
+		if p.held > 0 || wait.Kind != NoEligibleNode && wait.Kind != AboveMaximum && wait.Kind != Invalid {
 			p.blocked, p.stuck = time.Time{}, false
 		} else if p.blocked.IsZero() {
 			p.blocked = now
@@ -122,7 +123,6 @@ func (p *Pool) blockage(now time.Time) *Fault {
 		patience = waitForLostNode
 	}
 	patience = cmp.Or(p.Spec.WaitForNodes, patience)
-	// Workers that still run may do all the work, or free the only nodes that the pool can use.
 	if p.blocked.IsZero() || p.held > 0 || p.target == 0 || patience < 0 || now.Sub(p.blocked) < patience {
 		return nil
 	}

@@ -42,8 +42,10 @@ func (c *Core) survey(now time.Time) {
 	}
 	cl.changed = false
 	verdicts := make([][]verdict, len(c.pools))
-	for i, p := range c.pools {
-		verdicts[i] = c.judgeAll(p)
+	for again := true; again; again = slices.ContainsFunc(verdicts, c.reprieve) {
+		for i, p := range c.pools {
+			verdicts[i] = c.judgeAll(p)
+		}
 	}
 	blacklist := make(map[string]bool, len(cl.excluded))
 	for host := range cl.excluded {
