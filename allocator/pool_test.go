@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"math"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -348,5 +349,29 @@ func TestUnreadEventsLoseNoExitAndHoldUpNothing(t *testing.T) {
 		assert.Len(r, eventsOf[allocator.Waiting](r.attempt), 2, "notices coalesce")
 		assert.Len(r, eventsOf[allocator.Done](r.attempt), 2)
 		assert.Empty(r, eventsOf[allocator.Impaired](r.attempt))
+	})
+}
+
+func TestPoolsOfOneNameEachHaveTheirDoneEvent(t *testing.T) {
+	play(t, setup{deaf: true}, func(r *rig) {
+		for range 2 {
+			pool := r.pool(1, allocator.Profile{Launch: running("exit", "1s", "0", "")})
+			require.NoError(r, pool.Wait(r.ctx))
+			require.NoError(r, pool.Close(r.ctx))
+		}
+		go r.listen()
+		pass(time.Second)
+		assert.Len(r, eventsOf[allocator.Done](r.attempt), 2)
+	})
+}
+
+func TestPoolMayWantAllThatTheClusterHas(t *testing.T) {
+	play(t, setup{}, func(r *rig) {
+		pool := r.pool(math.MaxInt, allocator.Profile{Resources: yarn.Resources{MemoryMB: 4096}})
+		require.NoError(r, pool.Prefer(placement.Work{PerHost: map[string]int{"node2": 2}}))
+		pass(time.Minute)
+		assert.NotEmpty(r, r.Workers())
+		pool.Resize(0)
+		require.NoError(r, pool.Close(r.ctx))
 	})
 }
