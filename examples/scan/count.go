@@ -19,7 +19,7 @@ func countLines(file io.ReadSeeker, offset, length int64, pattern *regexp.Regexp
 	if _, err := file.Seek(start, io.SeekStart); err != nil {
 		return 0, err
 	}
-	lines := &lineReader{source: bufio.NewReaderSize(file, lineBuffer), position: start}
+	lines := &lineReader{source: bufio.NewReaderSize(zeroEndsLine{file}, lineBuffer), position: start}
 	if offset > 0 {
 		for lines.next(); lines.more && lines.position < end; {
 			lines.next()
@@ -35,6 +35,17 @@ func countLines(file io.ReadSeeker, offset, length int64, pattern *regexp.Regexp
 		return count, nil
 	}
 	return count, lines.err
+}
+
+// zeroEndsLine turns zero bytes into newlines, which is how grep counts in a file that has any.
+type zeroEndsLine struct{ io.Reader }
+
+func (z zeroEndsLine) Read(p []byte) (int, error) {
+	n, err := z.Reader.Read(p)
+	if bytes.IndexByte(p[:n], 0) >= 0 {
+		copy(p, bytes.ReplaceAll(p[:n], []byte{0}, []byte("\n")))
+	}
+	return n, err
 }
 
 // lineReader reads lines in pieces of at most its buffer.

@@ -40,6 +40,13 @@ func TestEachLineCountsOnceWhereverBlocksEnd(t *testing.T) {
 	}
 }
 
+// A log that was truncated under its writer begins with them.
+func TestZeroBytesEndLinesAsInGrep(t *testing.T) {
+	for size := 1; size <= 8; size++ {
+		assert.EqualValues(t, 3, countInBlocks(t, "a\x00a\nb\x00\x00a", size, regexp.MustCompile("^a")))
+	}
+}
+
 func TestLinesLongerThanTheBufferAreMatchedWhole(t *testing.T) {
 	for _, length := range []int{lineBuffer - 3, lineBuffer - 2, lineBuffer + 5} {
 		long := "a" + strings.Repeat("-", length)

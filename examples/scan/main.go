@@ -22,6 +22,9 @@ const usage = `usage: scan [flags] [PATTERN PATH...]
 
 Prints PATH:COUNT for each file, as grep -cH does. PATTERN is a basic regular expression, as in grep. With Hadoop
 configuration the paths are in HDFS; with none they are local. With no arguments it scans some sample logs.
+
+Counts are those of a UTF-8 locale, with two differences. A byte that is not UTF-8 matches . and [^x], as in the C
+locale. And \b, \B, \< and \> know only ASCII words, except in a pattern that begins or ends like \bword\b.
 `
 
 func main() {

@@ -23,6 +23,7 @@ func TestPatternsMeanWhatTheyDoInGrep(t *testing.T) {
 		`a{2}`:             1,
 		`a\{2\}`:           1,
 		`^a\{,1\}b`:        2,
+		`\{2\}*`:           1,
 		`*star`:            1,
 		`^*`:               1,
 		`a**b`:             8,
@@ -48,20 +49,45 @@ func TestPatternsMeanWhatTheyDoInGrep(t *testing.T) {
 		`^a\?b`:            2,
 		`\(^a\)b`:          1,
 	} {
-		re, err := compile(pattern)
-		require.NoError(t, err, pattern)
-		got := 0
-		for _, line := range lines {
-			if re.MatchString(line) {
-				got++
-			}
+		assert.Len(t, matching(t, pattern, lines), want, pattern)
+	}
+}
+
+func matching(t *testing.T, pattern string, lines []string) (numbers []int) {
+	re, err := compile(pattern)
+	require.NoError(t, err, pattern)
+	for i, line := range lines {
+		if re.MatchString(line) {
+			numbers = append(numbers, i+1)
 		}
-		assert.Equal(t, want, got, "%q as %q", pattern, re)
+	}
+	return numbers
+}
+
+// The line numbers are those of the same grep.
+func TestClassesAndWordsCoverUnicode(t *testing.T) {
+	lines := []string{"Été", "café", "«x»", "a\u2003b", "a\u00a0b", "€", "\x01", "aa"}
+	for pattern, want := range map[string][]int{
+		`[^[:print:]]`:   {7},
+		`[^[:graph:]]`:   {4, 7},
+		`[[:punct:]]`:    {3, 5, 6},
+		`[[:space:]]`:    {4},
+		`[[:blank:]]`:    {4},
+		`[[:cntrl:]]`:    {7},
+		`\s`:             {4},
+		`\<t`:            nil,
+		`caf\>`:          nil,
+		`é\b`:            {1, 2},
+		`\<Été\>`:        {1},
+		`\bcaf\b\|\bx\b`: {3},
+		`a\{02\}`:        {8},
+	} {
+		assert.Equal(t, want, matching(t, pattern, lines), pattern)
 	}
 }
 
 func TestPatternsThatCannotBeMatchedAreRefused(t *testing.T) {
-	for _, pattern := range []string{`\(a\)\1`, `[a`, `a\`, `a\)`, `a\{x`, `[z-a]`, `[[=a=]]`, `\<.`, `a\{2,1\}`, `[]`, "\xff"} {
+	for _, pattern := range []string{`\(a\)\1`, `[a`, `a\`, `a\)`, `a\{x`, `[z-a]`, `[[=a=]]`, `\<.`, `a\{2,1\}`, `[]`, `a\{\}`, `[:alpha:]`, "\xff"} {
 		_, err := compile(pattern)
 		assert.Error(t, err, pattern)
 	}
