@@ -13,6 +13,7 @@ import (
 
 	"github.com/spindle-yarn/spindle/allocator"
 	"github.com/spindle-yarn/spindle/examples/internal/sitetest"
+	"github.com/spindle-yarn/spindle/yarn"
 	"github.com/spindle-yarn/spindle/yarn/yarntest"
 )
 
@@ -50,23 +51,42 @@ func TestCtrlCEndsEverything(t *testing.T) {
 	assert.Equal(t, 130, result.Code, result.Stderr)
 }
 
+// startFour runs four commands, which end when the test kills them, under a master that may restart.
+func startFour(t *testing.T) (*yarntest.Cluster, *yarn.App) {
+	j, err := parse([]string{"-n", "4", "-attempts", "2", "-keep-containers", "--", "job"})
+	require.NoError(t, err)
+	cluster := yarntest.New(t, yarntest.Options{Main: func(ctx context.Context, p *yarntest.Process) int {
+		if !p.Master {
+			<-ctx.Done()
+		} else if allocator.Run(ctx, allocator.Options{Logger: slog.New(slog.DiscardHandler)}, j.master) == nil {
+			return 0
+		}
+		return 1
+	}})
+	app, err := cluster.Client().Submit(t.Context(), j.app)
+	require.NoError(t, err)
+	time.Sleep(time.Minute)
+	require.Len(t, cluster.Workers(), 4)
+	return cluster, app
+}
+
+func TestCommandThatFailsBetweenMastersFailsTheApplication(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster, app := startFour(t)
+		require.NoError(t, cluster.KillContainer(cluster.Workers()[0].ID, 3))
+		require.NoError(t, cluster.KillMaster(app.ID()))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		_, err := app.Wait(ctx)
+		require.ErrorContains(t, err, "exited with status 3")
+		assert.Len(t, cluster.Containers(), 4+2)
+	})
+}
+
 func TestRestartedMasterRunsNoCommandTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j, err := parse([]string{"-n", "4", "-attempts", "2", "-keep-containers", "--", "job"})
-		require.NoError(t, err)
-		cluster := yarntest.New(t, yarntest.Options{Main: func(ctx context.Context, p *yarntest.Process) int {
-			if !p.Master {
-				<-ctx.Done()
-			} else if allocator.Run(ctx, allocator.Options{Logger: slog.New(slog.DiscardHandler)}, j.master) == nil {
-				return 0
-			}
-			return 1
-		}})
-		app, err := cluster.Client().Submit(t.Context(), j.app)
-		require.NoError(t, err)
-		time.Sleep(time.Minute)
+		cluster, app := startFour(t)
 		workers := cluster.Workers()
-		require.Len(t, workers, 4)
 
 		// One finishes under each master, and one in between.
 		require.NoError(t, cluster.KillContainer(workers[0].ID, 0))
@@ -77,7 +97,7 @@ func TestRestartedMasterRunsNoCommandTwice(t *testing.T) {
 		require.Len(t, cluster.Workers(), 2)
 		require.NoError(t, cluster.KillContainer(workers[2].ID, 0))
 		require.NoError(t, cluster.KillContainer(workers[3].ID, 0))
-		_, err = app.Wait(t.Context())
+		_, err := app.Wait(t.Context())
 		require.NoError(t, err)
 		assert.Len(t, cluster.Containers(), 4+2)
 	})

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spindle-yarn/spindle/allocator"
 )
@@ -31,8 +32,11 @@ func (j *job) master(ctx context.Context, am *allocator.Master) error {
 	}
 	defer book.close()
 	for id, exit := range am.Missed() {
-		if exit.Cause == allocator.Succeeded {
+		switch exit.Cause {
+		case allocator.Succeeded:
 			book.add(id)
+		case allocator.Failed, allocator.OutOfMemory:
+			return allocator.Final(fmt.Errorf("%s %s while the master was restarting\n%s", id, exit, exit.Stderr))
 		}
 	}
 	pool.Resize(j.count - len(book.done))
