@@ -15,6 +15,7 @@ import (
 
 	"github.com/spindle-yarn/spindle/examples/internal/site"
 	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarn/yarnhdfs"
 	"github.com/spindle-yarn/spindle/yarn/yarntest"
 )
 
@@ -79,7 +80,7 @@ func submit(ctx context.Context, args []string) error {
 		return err
 	}
 	defer disconnect()
-	files, err := site.OpenFS(client.Session())
+	files, err := yarnhdfs.New(client.Session())
 	if err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func submit(ctx context.Context, args []string) error {
 	return site.Run(ctx, client, app, func(app *yarn.App) error { return j.print(ctx, files, app.Folder()) })
 }
 
-func (j *job) findBlocks(ctx context.Context, files site.FS) error {
+func (j *job) findBlocks(ctx context.Context, files *yarnhdfs.FS) error {
 	for i, path := range j.Paths {
 		blocks, err := files.Blocks(ctx, path)
 		if err != nil {
@@ -120,7 +121,7 @@ func (j *job) findBlocks(ctx context.Context, files site.FS) error {
 	return nil
 }
 
-func readResult(ctx context.Context, files site.FS, folder string) (r result, err error) {
+func readResult(ctx context.Context, files *yarnhdfs.FS, folder string) (r result, err error) {
 	data, err := site.ReadFile(ctx, files, folder+"/"+resultFile)
 	if err == nil {
 		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&r)
@@ -128,7 +129,7 @@ func readResult(ctx context.Context, files site.FS, folder string) (r result, er
 	return r, err
 }
 
-func (j *job) print(ctx context.Context, files site.FS, folder string) error {
+func (j *job) print(ctx context.Context, files *yarnhdfs.FS, folder string) error {
 	r, err := readResult(ctx, files, folder)
 	if err != nil {
 		return fmt.Errorf("reading the result: %w", err)

@@ -9,6 +9,7 @@ import (
 	"github.com/spindle-yarn/spindle/examples/internal/site"
 	"github.com/spindle-yarn/spindle/placement"
 	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarn/yarnhdfs"
 )
 
 func runMaster(ctx context.Context, _ []string) error {
@@ -49,7 +50,7 @@ func (j *job) master(ctx context.Context, am *allocator.Master) error {
 	if err := d.run(ctx); err != nil {
 		return err
 	}
-	files, err := site.OpenFS(am.Session())
+	files, err := yarnhdfs.New(am.Session())
 	if err != nil {
 		return err
 	}

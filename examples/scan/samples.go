@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"github.com/spindle-yarn/spindle/examples/internal/site"
+	"github.com/spindle-yarn/spindle/yarn/yarnhdfs"
 )
 
 // useSamples makes the job a search for errors in made-up logs, which it writes to the cluster's file system. Call
 // remove afterwards, even after an error.
-func (j *job) useSamples(ctx context.Context, files site.FS) (remove func(), err error) {
+func (j *job) useSamples(ctx context.Context, files *yarnhdfs.FS) (remove func(), err error) {
 	folder := "/tmp/scan-samples-" + crand.Text()[:8]
 	remove = func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)

@@ -8,8 +8,8 @@ import (
 	"net"
 	"os"
 
-	"github.com/spindle-yarn/spindle/examples/internal/site"
 	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarn/yarnhdfs"
 )
 
 // hello is a worker's first message. The master then sends an order, and the worker a count, in turn.
@@ -30,7 +30,7 @@ func runWorker(ctx context.Context, _ []string) error {
 		return err
 	}
 	defer session.Close()
-	files, err := site.OpenFS(session)
+	files, err := yarnhdfs.New(session)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func runWorker(ctx context.Context, _ []string) error {
 }
 
 // work returns nil when the connection ends, and an error when a block cannot be read.
-func work(ctx context.Context, conn net.Conn, me hello, files site.FS) error {
+func work(ctx context.Context, conn net.Conn, me hello, files *yarnhdfs.FS) error {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	in, out := gob.NewDecoder(conn), gob.NewEncoder(conn)
@@ -66,7 +66,7 @@ func work(ctx context.Context, conn net.Conn, me hello, files site.FS) error {
 	return nil
 }
 
-func (o order) count(ctx context.Context, files site.FS) (int64, error) {
+func (o order) count(ctx context.Context, files *yarnhdfs.FS) (int64, error) {
 	pattern, err := compile(o.Pattern)
 	if err != nil {
 		return 0, err

@@ -9,12 +9,13 @@ import (
 
 	"github.com/spindle-yarn/spindle/examples/internal/site"
 	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarn/yarnhdfs"
 )
 
 // journal keeps the containers whose command has succeeded, in numbered files in the staging folder. A file is never
 // rewritten once whole, so a master that dies loses at most the entry that it was writing.
 type journal struct {
-	files   site.FS
+	files   *yarnhdfs.FS
 	folder  string
 	entries int
 	done    map[yarn.ContainerID]bool
@@ -22,7 +23,7 @@ type journal struct {
 }
 
 func openJournal(ctx context.Context, session *yarn.Session) (*journal, error) {
-	files, err := site.OpenFS(session)
+	files, err := yarnhdfs.New(session)
 	if err != nil {
 		return nil, err
 	}

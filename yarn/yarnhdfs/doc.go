@@ -21,4 +21,10 @@
 //
 // Erasure-coded files, encryption zones and viewfs are not supported, and are
 // refused by name. A file created in an erasure-coded folder is replicated.
+//
+// # Testing
+//
+// With a session of a yarntest cluster, [New] gives this machine's own files,
+// split into blocks with made-up replicas. So the same master and workers run
+// there and on Hadoop.
 package yarnhdfs

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/spindle-yarn/spindle/internal/datanode"
+	"github.com/spindle-yarn/spindle/internal/localfs"
 	"github.com/spindle-yarn/spindle/internal/rpc"
 	"github.com/spindle-yarn/spindle/internal/rpcpb"
 	"github.com/spindle-yarn/spindle/internal/session"
@@ -21,6 +22,8 @@ import (
 // FS is HDFS, reached with a session's credentials. It is a [yarn.Stager], and
 // is safe for concurrent use.
 type FS struct {
+	local *localfs.FS // on a yarntest cluster, it takes every call
+
 	session  *session.Session
 	settings settings
 	shunned  shunned
@@ -45,14 +48,17 @@ func Connect(ctx context.Context) (*yarn.Client, error) {
 }
 
 // New returns the file system of s's cluster. It shares s's connections, so it
-// costs nothing until it is used.
+// costs nothing until it is used. On a cluster of package yarntest, paths name
+// this machine's own files.
 func New(s *yarn.Session) (*FS, error) {
 	f := &FS{session: (*session.Session)(s)}
 	var err error
-	if f.settings, err = readSettings(f.session.Config()); err != nil {
-		return nil, err
+	if layout, ok := f.session.Config().Raw(localfs.LayoutKey); ok {
+		f.local, err = localfs.Load(layout)
+	} else if f.settings, err = readSettings(f.session.Config()); err == nil {
+		f.policy, err = readPolicy(f.session)
 	}
-	if f.policy, err = readPolicy(f.session); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	f.life, f.end = context.WithCancel(context.Background())
@@ -85,6 +91,9 @@ func (f *FS) locate(name string) (location, error) {
 
 // Stat describes a file or folder.
 func (f *FS) Stat(ctx context.Context, name string) (fs.FileInfo, error) {
+	if f.local != nil {
+		return f.local.Stat(ctx, name)
+	}
 	c, err := f.connect(ctx, name)
 	if err != nil {
 		return nil, pathError("stat", name, err)
@@ -97,6 +106,9 @@ func (f *FS) Stat(ctx context.Context, name string) (fs.FileInfo, error) {
 // Blocks returns a file's blocks in order, with the hosts of their replicas. A
 // host is named as its DataNode names itself, which is how YARN names the node.
 func (f *FS) Blocks(ctx context.Context, name string) ([]yarn.Block, error) {
+	if f.local != nil {
+		return f.local.Blocks(ctx, name)
+	}
 	at, err := f.locate(name)
 	if err != nil {
 		return nil, pathError("locate", name, err)
@@ -120,6 +132,9 @@ func (f *FS) Blocks(ctx context.Context, name string) ([]yarn.Block, error) {
 // RemoveAll removes a file, or a folder and all in it, bypassing the trash. One
 // that is gone is no error. It refuses the user's home and the folders above it.
 func (f *FS) RemoveAll(ctx context.Context, name string) error {
+	if f.local != nil {
+		return f.local.RemoveAll(ctx, name)
+	}
 	at, err := f.locate(name)
 	home := path.Join(f.settings.homes, f.session.User()) + "/"
 	if err == nil && strings.HasPrefix(home, strings.TrimSuffix(at.path, "/")+"/") {

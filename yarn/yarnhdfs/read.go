@@ -12,6 +12,9 @@ import (
 // Open opens a file for reading, from the nearest replica of each block. Reads
 // fail once ctx has ended. The result is for one goroutine at a time.
 func (f *FS) Open(ctx context.Context, name string) (io.ReadSeekCloser, error) {
+	if f.local != nil {
+		return f.local.Open(ctx, name)
+	}
 	c, err := f.connect(ctx, name)
 	if err != nil {
 		return nil, pathError("open", name, err)

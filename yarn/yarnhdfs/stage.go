@@ -13,6 +13,9 @@ import (
 
 // Folder returns the URL of the user's staging folder of the given name.
 func (f *FS) Folder(name string) (string, error) {
+	if f.local != nil {
+		return f.local.Folder(name)
+	}
 	at, err := f.locate(f.settings.staging)
 	if err != nil {
 		return "", fmt.Errorf("%s is %q: %w", stagingKey, f.settings.staging, err)
@@ -27,6 +30,9 @@ func (f *FS) Folder(name string) (string, error) {
 // MakeFolder creates a folder that only the user can enter, and any that are
 // missing above it. It refuses one that exists, which may be someone else's.
 func (f *FS) MakeFolder(ctx context.Context, url string) error {
+	if f.local != nil {
+		return f.local.MakeFolder(ctx, url)
+	}
 	c, err := f.connect(ctx, url)
 	if err != nil {
 		return pathError("mkdir", url, err)
@@ -47,6 +53,9 @@ func (f *FS) MakeFolder(ctx context.Context, url string) error {
 
 // Upload copies a local file into a folder that exists, and describes the copy.
 func (f *FS) Upload(ctx context.Context, localPath, url string) (fs.FileInfo, error) {
+	if f.local != nil {
+		return f.local.Upload(ctx, localPath, url)
+	}
 	local, err := os.Open(localPath)
 	if err != nil {
 		return nil, err

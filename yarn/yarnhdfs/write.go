@@ -20,6 +20,9 @@ const maxTries = 3
 // there. What is written is safe only once Close has returned nil. Writes fail
 // once ctx has ended. The result is for one goroutine at a time.
 func (f *FS) Create(ctx context.Context, name string) (io.WriteCloser, error) {
+	if f.local != nil {
+		return f.local.Create(ctx, name)
+	}
 	w, err := f.create(ctx, name, true)
 	if err != nil {
 		return nil, err

@@ -18,6 +18,7 @@ import (
 	"github.com/spindle-yarn/spindle/internal/launch"
 	"github.com/spindle-yarn/spindle/internal/sched"
 	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarn/yarnhdfs"
 )
 
 // Cluster is a ResourceManager and its NodeManagers, inside this program. Its
@@ -34,7 +35,7 @@ type Cluster struct {
 	runner  *launch.Runner // nil when containers are functions
 	secret  string
 	client  *yarn.Client
-	fs      *FS
+	fs      *yarnhdfs.FS
 	logf    func(format string, args ...any)
 	methods map[string]map[string]method // by protocol and name
 
@@ -130,12 +131,15 @@ func (c *Cluster) open(heartbeat time.Duration) (err error) {
 		return err
 	}
 	c.publish()
-	if c.fs, err = c.newFS(); err != nil {
+	if err := c.saveLayout(); err != nil {
 		return err
 	}
 	session, err := yarn.NewSession(c.Context(context.Background()), yarn.SessionOptions{Config: c.Config()})
 	if err != nil {
 		return err
+	}
+	if c.fs, err = yarnhdfs.New(session); err != nil {
+		return errors.Join(err, session.Close())
 	}
 	c.client = yarn.NewClient(session, c.fs)
 	return nil
@@ -144,9 +148,6 @@ func (c *Cluster) open(heartbeat time.Duration) (err error) {
 // Client returns a client that submits to the cluster and stages in its file
 // system. It is always the same one, and the cluster closes it.
 func (c *Cluster) Client() *yarn.Client { return c.client }
-
-// FS returns the cluster's file system.
-func (c *Cluster) FS() *FS { return c.fs }
 
 // Config returns a copy of the configuration that leads to the cluster.
 func (c *Cluster) Config() *yarn.Config { return (*yarn.Config)(c.conf.Clone()) }

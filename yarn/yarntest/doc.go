@@ -5,8 +5,8 @@
 // # Running a program
 //
 // [Start] starts an embedded cluster on loopback, whose containers are real
-// processes. Submit through [Cluster.Client]. [Cluster.FS], and [OpenFS] inside
-// a container, stand in for HDFS.
+// processes. Submit through [Cluster.Client]. Code that uses package yarnhdfs
+// runs unchanged, on local files: see [Cluster.FS].
 //
 // # Testing a master
 //

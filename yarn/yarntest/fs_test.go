@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/spindle-yarn/spindle/yarn"
+	"github.com/spindle-yarn/spindle/yarn/yarnhdfs"
 	"github.com/spindle-yarn/spindle/yarn/yarntest"
 )
 
@@ -28,7 +28,7 @@ func TestBlocksCoverAFileAndLookTheSameFromAContainer(t *testing.T) {
 	require.NotEqual(t, blocks[0].Hosts, blocks[1].Hosts)
 
 	t.Chdir(t.TempDir())
-	other, err := yarntest.OpenFS(c.Client().Session())
+	other, err := yarnhdfs.New(c.Client().Session())
 	require.NoError(t, err)
 	again, err := other.Blocks(t.Context(), "input")
 	require.NoError(t, err)
@@ -65,9 +65,15 @@ func TestPathsThatHaveNoBlocksSayWhy(t *testing.T) {
 		_, err := files.Blocks(t.Context(), path)
 		require.ErrorContains(t, err, phrase)
 	}
-	session, err := yarn.NewSession(t.Context(), yarn.SessionOptions{Config: yarn.NewConfig(nil), User: "user"})
-	require.NoError(t, err)
-	defer session.Close()
-	_, err = yarntest.OpenFS(session)
-	require.ErrorIs(t, err, yarntest.ErrOtherCluster)
+}
+
+func TestTheFolderInWhichTheClusterStartedCannotBeRemoved(t *testing.T) {
+	home := filepath.Join(t.TempDir(), "home")
+	require.NoError(t, os.Mkdir(home, 0o700))
+	t.Chdir(home)
+	files := yarntest.New(t, yarntest.Options{}).FS()
+	for _, path := range []string{".", "..", home} {
+		require.ErrorContains(t, files.RemoveAll(t.Context(), path), "name something in it")
+	}
+	require.DirExists(t, home)
 }

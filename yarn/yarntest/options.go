@@ -45,7 +45,7 @@ type Options struct {
 	// Protection is hadoop.rpc.protection, which governs every token login:
 	// "authentication" (the default), "integrity", "privacy", or a comma list.
 	Protection string
-	// BlockSize is the size in bytes at which [FS] splits files. The default is 128 MiB.
+	// BlockSize is the size in bytes at which [Cluster.FS] splits files. The default is 128 MiB.
 	BlockSize int64
 	// Settings are Hadoop properties. They reach the cluster's clients and
 	// containers, and the cluster obeys those that docs/testing.md lists.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spindle-yarn/spindle/internal/launch"
+	"github.com/spindle-yarn/spindle/internal/localfs"
 	"github.com/spindle-yarn/spindle/yarnpb"
 )
 
@@ -117,7 +118,7 @@ func localize(ct *container, lc *yarnpb.ContainerLaunchContext, links map[string
 			return fmt.Errorf("org.apache.hadoop.fs.UnsupportedFileSystemException: No FileSystem for scheme %q", scheme)
 		}
 		links[entry.GetKey()], err = ct.app.files.Localize(ct.node.Host, launch.Resource{
-			Path: fromURLPath(r.GetResource().GetFile()), Modified: r.GetTimestamp(), Archive: r.GetType() != yarnpb.LocalResourceType_FILE,
+			Path: localfs.FromURLPath(r.GetResource().GetFile()), Modified: r.GetTimestamp(), Archive: r.GetType() != yarnpb.LocalResourceType_FILE,
 		})
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spindle-yarn/spindle/internal/conf"
+	"github.com/spindle-yarn/spindle/internal/localfs"
 	"github.com/spindle-yarn/spindle/internal/sasl"
 	"github.com/spindle-yarn/spindle/internal/sched"
 )
@@ -88,7 +89,7 @@ func (c *Cluster) publish() {
 	c.conf.Set("fs.defaultFS", "file:///")
 	c.conf.Set("spindle.cluster.platform", runtime.GOOS+"/"+runtime.GOARCH)
 	c.conf.Set(heartbeatKey, strconv.FormatInt(c.set.heartbeat.Milliseconds(), 10))
-	c.conf.Set(layoutKey, c.layoutPath())
+	c.conf.Set(localfs.LayoutKey, c.layoutPath())
 	if len(c.opts.ResourceTypes) > 0 {
 		c.conf.Set("yarn.resource-types", strings.Join(c.opts.ResourceTypes, ","))
 	}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"log"
 
 	"github.com/spindle-yarn/spindle/yarn"
@@ -29,26 +28,8 @@ func Connect(ctx context.Context, embedded yarntest.Options) (client *yarn.Clien
 	return cluster.Client(), func() { _ = cluster.Close() }, nil
 }
 
-// FS is HDFS, or what stands in for it on the embedded cluster.
-type FS interface {
-	Stat(ctx context.Context, path string) (fs.FileInfo, error)
-	Open(ctx context.Context, path string) (io.ReadSeekCloser, error)
-	Create(ctx context.Context, path string) (io.WriteCloser, error)
-	Blocks(ctx context.Context, path string) ([]yarn.Block, error)
-	RemoveAll(ctx context.Context, path string) error
-	Close() error
-}
-
-// OpenFS returns the file system of a session's cluster.
-func OpenFS(s *yarn.Session) (FS, error) {
-	if local, err := yarntest.OpenFS(s); !errors.Is(err, yarntest.ErrOtherCluster) {
-		return local, err
-	}
-	return yarnhdfs.New(s)
-}
-
 // WriteFile creates or replaces a file.
-func WriteFile(ctx context.Context, files FS, path string, data []byte) error {
+func WriteFile(ctx context.Context, files *yarnhdfs.FS, path string, data []byte) error {
 	w, err := files.Create(ctx, path)
 	if err != nil {
 		return err
@@ -58,7 +39,7 @@ func WriteFile(ctx context.Context, files FS, path string, data []byte) error {
 }
 
 // ReadFile returns a file's content.
-func ReadFile(ctx context.Context, files FS, path string) ([]byte, error) {
+func ReadFile(ctx context.Context, files *yarnhdfs.FS, path string) ([]byte, error) {
 	r, err := files.Open(ctx, path)
 	if err != nil {
 		return nil, err
