@@ -116,3 +116,8 @@ func TestServiceIsSpeltAsHadoopWillLookForIt(t *testing.T) {
 	require.NoError(t, err)
 	require.NotNil(t, found)
 }
+
+func TestAnotherKindOfContainerIsNotTakenForYARNs(t *testing.T) {
+	_, err := secureSession(t, nil, map[string]string{"CONTAINER_ID": "toolbox"}, nil)
+	require.ErrorIs(t, err, kerberos.ErrNoCredentials, "the ticket cache is looked for")
+}

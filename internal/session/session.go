@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -82,7 +83,10 @@ func New(ctx context.Context, o Options) (*Session, error) {
 	}
 	s := &Session{
 		config: config.Clone(), host: h, logger: cmp.Or(o.Logger, slog.Default()),
-		member: h.Getenv("CONTAINER_ID"), manifest: m, ownHost: h.Getenv("NM_HOST"), master: m.Master,
+		manifest: m, ownHost: h.Getenv("NM_HOST"), master: m.Master,
+	}
+	if id := h.Getenv("CONTAINER_ID"); strings.HasPrefix(id, "container_") { // other container tools set it too
+		s.member = id
 	}
 	if s.patience, err = readPatience(config); err != nil {
 		return nil, err
