@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"net/url"
 	"path"
@@ -127,6 +128,14 @@ func (r *logReader) Read(b []byte) (int, error) {
 	return n, err
 }
 
+// impatientConn gives up on a node that falls silent, however long its log is.
+type impatientConn struct{ net.Conn }
+
+func (c impatientConn) Read(b []byte) (int, error) {
+	_ = c.SetReadDeadline(time.Now().Add(30 * time.Second)) // if it fails, so does the read
+	return c.Conn.Read(b)
+}
+
 func (c *Client) getLogs(ctx context.Context, container Container, file string, query url.Values) (io.ReadCloser, error) {
 	s := c.session.inner()
 	scheme, err := s.Config().WebScheme()
@@ -139,8 +148,14 @@ func (c *Client) getLogs(ctx context.Context, container Container, file string, 
 	if err != nil {
 		return nil, err
 	}
-	const patience = 30 * time.Second
-	client := http.Client{Transport: &http.Transport{DialContext: s.Dial, DisableKeepAlives: true, TLSHandshakeTimeout: patience, ResponseHeaderTimeout: patience}}
+	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := s.Dial(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		return impatientConn{conn}, nil
+	}
+	client := http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
