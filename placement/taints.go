@@ -38,9 +38,9 @@ func (e Effect) validate() error {
 
 // A Taint marks a node as not being for everyone.
 type Taint struct {
-	Key    string // what is special about the node, such as "spot"
-	Value  string // may be empty
-	Effect Effect // what it does to containers that do not tolerate it
+	Key    string `json:"key"`             // what is special about the node, such as "spot"
+	Value  string `json:"value,omitempty"` // may be empty
+	Effect Effect `json:"effect"`          // what it does to containers that do not tolerate it
 }
 
 // String gives the taint as key=value:Effect.

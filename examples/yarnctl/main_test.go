@@ -167,6 +167,7 @@ func TestListPriorityAndKill(t *testing.T) {
 func TestNodesShowRacksPartitionsAndTaints(t *testing.T) {
 	onCluster(t, func(b bench) {
 		require.Regexp(b, `spot:\d+ +RUNNING +/b +cheap +0 +0/8192 +0/8 +- +spot=true:NoSchedule +zone=east\n`, b.run("nodes"))
+		require.Regexp(b, `"key":\s*"spot",\s*"value":\s*"true",\s*"effect":\s*"NoSchedule"`, b.run("nodes", "-json"))
 	})
 }
 
