@@ -246,7 +246,7 @@ func (c *chaos) checkLaunch(p *yarntest.Process) {
 	defer c.mu.Unlock()
 	ceiling := 0
 	for _, t := range c.history[p.Args[0]] {
-		if t.at.Before(live[i].Granted) {
+		if t.at.Before(live[i].Since) {
 			ceiling = 0
 		}
 		ceiling = max(ceiling, t.target)

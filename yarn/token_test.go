@@ -65,7 +65,7 @@ func TestFakeClusterOffersEachLevelAndNoOther(t *testing.T) {
 	levels := []string{"authentication", "integrity", "privacy"}
 	for _, offered := range append(levels, "integrity,privacy") {
 		for _, allowed := range levels {
-			onCluster(t, yarntest.Options{Protection: offered}, func(t *testing.T, r rig) {
+			onCluster(t, yarntest.Options{Settings: map[string]string{"hadoop.rpc.protection": offered}}, func(t *testing.T, r rig) {
 				r.client = yarn.NewClient(newSession(t, r.Cluster, map[string]string{"hadoop.rpc.protection": allowed}), nil)
 				master, err := r.submit(t, yarn.Application{Unmanaged: true}).MasterSession(t.Context())
 				require.NoError(t, err)

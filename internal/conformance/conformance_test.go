@@ -63,7 +63,7 @@ func inMemory(fair bool, settings map[string]string) conformance.Provide {
 	return func(t *testing.T, run func(*testing.T, conformance.Target)) {
 		synctest.Test(t, func(t *testing.T) {
 			o := options()
-			o.Main, o.Fair, o.Protection = programs, fair, "privacy"
+			o.Main, o.Fair, o.Settings["hadoop.rpc.protection"] = programs, fair, "privacy"
 			maps.Copy(o.Settings, settings)
 			cluster := target(t, yarntest.New(t, o))
 			cluster.Fair = fair

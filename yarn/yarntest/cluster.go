@@ -113,9 +113,6 @@ func start(o Options, n network, heartbeat time.Duration, logf func(string, ...a
 }
 
 func (c *Cluster) open(heartbeat time.Duration) (err error) {
-	if c.opts.Protection != "" {
-		c.conf.Set("hadoop.rpc.protection", c.opts.Protection)
-	}
 	if c.set, err = readSettings(c.conf, c.opts, heartbeat); err != nil {
 		return err
 	}

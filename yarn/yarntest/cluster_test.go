@@ -19,7 +19,7 @@ import (
 func TestBadOptionsAreRefusedByName(t *testing.T) {
 	for phrase, o := range map[string]yarntest.Options{
 		"BlockSize":             {BlockSize: -1},
-		"secret":                {Protection: "secret"},
+		"secret":                {Settings: map[string]string{"hadoop.rpc.protection": "secret"}},
 		"already has":           {Nodes: []yarntest.Node{{Host: "a"}, {Host: "a"}}},
 		"host name":             {Nodes: []yarntest.Node{{Host: "a b"}}},
 		`attribute "a/b"`:       {Nodes: []yarntest.Node{{Attributes: map[string]string{"a/b": ""}}}},
@@ -109,7 +109,7 @@ func TestPartitionsAndAttributesChangeMidRun(t *testing.T) {
 
 func TestTokenLoginsGetTheConfiguredProtectionAndNoLess(t *testing.T) {
 	for _, level := range []string{"authentication", "integrity", "privacy", "integrity,privacy"} {
-		virtually(t, yarntest.Options{Protection: level}, func(m *master) {
+		virtually(t, yarntest.Options{Settings: map[string]string{"hadoop.rpc.protection": level}}, func(m *master) {
 			m.run(1, idle)
 			if level == "authentication" {
 				return

@@ -30,8 +30,8 @@ type Request struct {
 	Attempt yarn.AttemptID
 	// Sent is when the row arrived. It is zero in [Cluster.Pending].
 	Sent time.Time
-	// Priority and RequestID tie rows together.
-	Priority  int
+	// Order, which is YARN's container priority, and RequestID tie rows together.
+	Order     int
 	RequestID int64
 	// Location is a host, a rack, or "*" for the total.
 	Location  string
@@ -43,7 +43,7 @@ type Request struct {
 
 func (a *app) request(row sched.Row) Request {
 	return Request{
-		Attempt: a.current().id, Priority: int(row.Priority), RequestID: row.ID, Location: row.Location,
+		Attempt: a.current().id, Order: int(row.Priority), RequestID: row.ID, Location: row.Location,
 		Count: row.Count, Relax: row.Relax, Resources: fromSched(row.Size), Partition: row.Partition,
 	}
 }
@@ -97,10 +97,10 @@ type Container struct {
 	ID        yarn.ContainerID
 	Host      string
 	Master    bool
-	Priority  int
+	Order     int // that of its [Request]
 	RequestID int64
 	Resources yarn.Resources
-	Granted   time.Time
+	Since     time.Time // when it was granted
 
 	// Launched says that a node started it, and Running that it still runs there.
 	Launched, Running bool
@@ -122,8 +122,8 @@ type Container struct {
 
 func (ct *container) snapshot() Container {
 	s := Container{
-		ID: ct.id, Host: ct.node.Host, Master: ct.master, Priority: int(ct.key.Priority), RequestID: ct.key.ID,
-		Resources: fromSched(ct.size), Granted: ct.granted, Running: ct.running(), Released: ct.released,
+		ID: ct.id, Host: ct.node.Host, Master: ct.master, Order: int(ct.key.Priority), RequestID: ct.key.ID,
+		Resources: fromSched(ct.size), Since: ct.granted, Running: ct.running(), Released: ct.released,
 	}
 	s.Resources.Custom = maps.Clone(s.Resources.Custom)
 	end := ct.reported

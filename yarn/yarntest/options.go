@@ -42,13 +42,11 @@ type Options struct {
 	Fair bool
 	// HA adds a standby ResourceManager.
 	HA bool
-	// Protection is hadoop.rpc.protection, which governs every token login:
-	// "authentication" (the default), "integrity", "privacy", or a comma list.
-	Protection string
 	// BlockSize is the size in bytes at which [Cluster.FS] splits files. The default is 128 MiB.
 	BlockSize int64
 	// Settings are Hadoop properties. They reach the cluster's clients and
-	// containers, and the cluster obeys those that docs/testing.md lists.
+	// containers, and the cluster obeys those that docs/testing.md lists,
+	// such as hadoop.rpc.protection.
 	Settings map[string]string
 
 	// Seed decides the order of node heartbeats, and where replicas lie.
