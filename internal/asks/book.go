@@ -65,6 +65,7 @@ type Grant struct {
 type Book struct {
 	policy     Policy
 	hash       uint32
+	first      int // generation
 	generation int
 	need       int
 	keys       [kinds]key
@@ -88,7 +89,7 @@ func New(pool string, p Policy, firstGeneration int) *Book {
 	if p.Deadline <= 0 {
 		p.Deadline = DefaultDeadline
 	}
-	b := &Book{policy: p, hash: PoolHash(pool), generation: firstGeneration, hosts: newHostTable(), lastStrictGrant: -answerTime}
+	b := &Book{policy: p, hash: PoolHash(pool), first: firstGeneration, generation: firstGeneration, hosts: newHostTable(), lastStrictGrant: -answerTime}
 	b.planner.model = newModel()
 	for k := range b.keys {
 		b.keys[k].kind = kind(k)
@@ -98,6 +99,11 @@ func New(pool string, p Policy, firstGeneration int) *Book {
 
 // Generation is the first generation that the Book has not used.
 func (b *Book) Generation() int { return b.generation }
+
+// Used tells whether a request id with the pool's hash is this Book's, and not that of an earlier pool of the same name.
+func (b *Book) Used(id int64) bool {
+	return int((id-int64(b.first))&generationMask) < b.generation-b.first
+}
 
 // Prefer replaces the work, which must be valid. The Book keeps w and never changes it; nor may the caller.
 func (b *Book) Prefer(w placement.Work) {

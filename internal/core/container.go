@@ -57,6 +57,15 @@ func (c *Core) poolOf(requestID int64) *Pool {
 	return nil
 }
 
+// asker returns the pool that asked for a grant, or nil. A closed pool's late grant may not suit the one that has its
+// name now.
+func (c *Core) asker(g Container) *Pool {
+	if p := c.poolOf(g.RequestID); p != nil && p.book.Used(g.RequestID) {
+		return p
+	}
+	return nil
+}
+
 // offer keeps a grant or hands it back.
 func (c *Core) offer(now time.Time, p *Pool, g Container) {
 	p.granted, p.refusal = g.Size, refusal{}

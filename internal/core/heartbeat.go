@@ -237,7 +237,7 @@ func (c *Core) Replied(now time.Time, r Reply) {
 	}
 	c.survey(now)
 	for _, g := range grants {
-		if p := c.poolOf(g.RequestID); p == nil {
+		if p := c.asker(g); p == nil {
 			c.decline(now, nil, g, "no pool asked for it")
 		} else if !c.Knows(g.ID) {
 			c.offer(now, p, g)
@@ -259,7 +259,7 @@ func (c *Core) match(now time.Time, granted []Container) []Container {
 	seen := map[ID]bool{}
 	for _, g := range granted {
 		if !c.Knows(g.ID) && !seen[g.ID] {
-			p := c.poolOf(g.RequestID)
+			p := c.asker(g)
 			byPool[p], seen[g.ID] = append(byPool[p], g), true
 		}
 	}

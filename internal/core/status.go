@@ -67,8 +67,9 @@ func (c *Core) settleAll(now time.Time) {
 			c.emit(Event{Kind: Changed, Pool: p, Wait: wait})
 		}
 		p.wait = wait
-		// Workers that still run may do all the work, or free the only nodes that the pool can use.
-		if p.held > 0 || wait.Kind != NoEligibleNode && wait.Kind != AboveMaximum && wait.Kind != Invalid {
+		// Workers that still run may do all the work, or free the only nodes that the pool can use. A restarted
+		// ResourceManager judges sizes by the nodes that have returned so far.
+		if p.held > 0 || now.Before(c.cluster.returning) || wait.Kind != NoEligibleNode && wait.Kind != AboveMaximum && wait.Kind != Invalid {
 			p.blocked, p.stuck = time.Time{}, false
 		} else if p.blocked.IsZero() {
 			p.blocked = now

@@ -181,6 +181,8 @@ func (s *story) cluster(verb string, args []string) bool {
 	switch verb {
 	case "grant":
 		s.reply.Granted = append(s.reply.Granted, s.containers(s.core.opts.Attempt, args[0], args[1:])...)
+	case "hold": // the grants so far are in no reply until "again"
+		s.reply.Granted = nil
 	case "inherit":
 		s.reply.Inherited = append(s.reply.Inherited, s.containers(s.core.opts.Attempt-1, args[0], args[1:])...)
 	case "unlisted": // a container of the previous attempt that no reply lists
