@@ -25,8 +25,9 @@ const (
 )
 
 var (
-	errVoid  = errors.New("the ResourceManager that made the grant is gone")
-	errEnded = errors.New("the container has ended")
+	errVoid   = errors.New("the ResourceManager that made the grant is gone")
+	errEnding = errors.New("the master is ending")
+	errEnded  = errors.New("the container has ended")
 )
 
 // launcher is the loop's record of the launches that are queued or under way.
@@ -66,8 +67,8 @@ func (l *launcher) cancel(id core.ID) {
 }
 
 // void gives up the launches that have not reached their node. One that has may have started, and the node will say.
-func (l *launcher) void() {
-	l.endEra(errVoid)
+func (l *launcher) void(why error) {
+	l.endEra(why)
 	l.era, l.endEra = context.WithCancelCause(l.ctx)
 }
 
@@ -98,7 +99,7 @@ func (m *Master) launch(job launch) (core.Outcome, error) {
 	request, err := m.prepare(ctx, job)
 	switch {
 	case job.era.Err() != nil:
-		return core.Void, errVoid
+		return core.Void, context.Cause(job.era)
 	case err != nil:
 		return core.Unprepared, err
 	}
@@ -117,7 +118,7 @@ func (m *Master) launch(job launch) (core.Outcome, error) {
 func (m *Master) prepare(ctx context.Context, job launch) (*yarnpb.StartContainersRequest, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(job.era, func() { cancel(errVoid) })()
+	defer context.AfterFunc(job.era, func() { cancel(context.Cause(job.era)) })()
 	if ctx.Err() != nil || job.era.Err() != nil {
 		return nil, errEnded
 	}

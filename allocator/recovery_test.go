@@ -325,3 +325,17 @@ func TestRestartBringsNoEndedWorkerBack(t *testing.T) {
 		})
 	}
 }
+
+func TestNodeTokenOfTheRegistrationServesNewLaunches(t *testing.T) {
+	s := setup{cluster: yarntest.Options{Nodes: yarntest.Nodes(1, 1)}, app: yarn.Application{Attempts: 2, KeepContainers: true}}
+	play(t, s, func(r *rig) {
+		r.pool(1, allocator.Profile{})
+		pass(5 * time.Second)
+		require.NoError(r, r.KillMaster(r.app.ID()))
+		r.nextAttempt()
+		r.pool(2, allocator.Profile{})
+		pass(5 * time.Second)
+		assert.Len(r, r.Workers(), 2)
+		assert.Empty(r, r.causes())
+	})
+}

@@ -126,7 +126,7 @@ func (m *Master) registerAgain() (apply func(now time.Time), err error) {
 	r, err := m.register(m.ctx)
 	return func(now time.Time) {
 		m.beat.responseID = 0
-		m.launcher.void()
+		m.launcher.void(errVoid)
 		m.core.Restarted(now)
 		if err := m.inherit(now, r); err != nil {
 			m.cancel(err)
@@ -139,7 +139,10 @@ const maxDiagnostics = 32 << 10
 
 // finish withdraws the requests, unregisters with the master function's result, and removes the staging folder.
 func (m *Master) finish(ctx context.Context, result error) error {
-	m.do(func(time.Time) { m.core.Drain() })
+	m.do(func(time.Time) {
+		m.core.Drain()
+		m.launcher.void(errEnding)
+	})
 	m.roundTrip()
 	m.do(func(time.Time) { m.beat.stopped = true })
 	request := &yarnpb.FinishApplicationMasterRequest{FinalApplicationStatus: yarnpb.FinalApplicationStatus_APP_SUCCEEDED.Enum()}

@@ -237,3 +237,16 @@ func TestHeartbeatsAreFastWhileWaitingSlowWhenIdleAndPromptOnAChange(t *testing.
 		assert.Len(r, waiting.all(), 51)
 	})
 }
+
+func TestEndingGivesUpLaunchesThatHaveNotReachedTheirNode(t *testing.T) {
+	play(t, setup{}, func(r *rig) {
+		r.pool(2, allocator.Profile{Launch: func(context.Context, allocator.Container) (yarn.Process, error) {
+			time.Sleep(10 * time.Second)
+			return yarn.Process{Command: []string{"late"}}, nil
+		}})
+		pass(5 * time.Second)
+		r.Restart(20 * time.Second)
+		require.NoError(r, r.end(nil))
+		assert.Zero(r, r.launches())
+	})
+}
