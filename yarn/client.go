@@ -17,13 +17,14 @@ import (
 
 // Client submits, finds and controls applications. It is safe for concurrent use.
 type Client struct {
+	_       [0]func()
 	session *Session
 	stager  Stager
 }
 
 // NewClient returns a client that calls through s. With a nil stager it can do
 // all but stage files. yarnhdfs.Connect makes all three in one call.
-func NewClient(s *Session, stager Stager) *Client { return &Client{s, stager} }
+func NewClient(s *Session, stager Stager) *Client { return &Client{session: s, stager: stager} }
 
 // Session returns the session that c calls through.
 func (c *Client) Session() *Session { return c.session }

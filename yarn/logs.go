@@ -26,7 +26,7 @@ type Container struct {
 	Node        string      `json:"node"`        // host:port
 	HTTPAddress string      `json:"httpAddress"` // the host:port at which its node serves its logs
 	Resources   Resources   `json:"resources"`
-	Granted     time.Time   `json:"granted,omitzero"`
+	Since       time.Time   `json:"since,omitzero"` // when it was granted
 }
 
 // Containers returns the containers that the application holds now, the
@@ -49,7 +49,7 @@ func (a *App) Containers(ctx context.Context) ([]Container, error) {
 		}
 		containers[i] = Container{
 			ID: ContainerIDFromProto(p.GetContainerId()), Node: nodeAddress(p.GetNodeId()), HTTPAddress: address,
-			Resources: ResourcesFromProto(p.GetResource()), Granted: timeFromMillis(p.GetCreationTime()),
+			Resources: ResourcesFromProto(p.GetResource()), Since: timeFromMillis(p.GetCreationTime()),
 		}
 	}
 	slices.SortFunc(containers, func(a, b Container) int {

@@ -95,7 +95,7 @@ func eligibleHosts(nodes []Node, verdicts []placement.Verdict, partition string,
 			reason = fmt.Sprintf("in partition %q, not %q", n.Partition, partition)
 		case verdicts[i].Admission == placement.Barred:
 			reason = verdicts[i].Reason
-		case n.Capacity.Holds(size) == 0:
+		case n.Capacity.holds(size) == 0:
 			reason = "smaller than " + size.String()
 		case verdicts[i].Admission == placement.Avoided:
 			avoided[n.Host] = n.Rack

@@ -165,9 +165,9 @@ func (r Resources) Validate() error {
 	return nil
 }
 
-// Holds returns how many containers of the given size fit in r, or
+// holds returns how many containers of the given size fit in r, or
 // [math.MaxInt] for a size of nothing.
-func (r Resources) Holds(size Resources) int {
+func (r Resources) holds(size Resources) int {
 	count := int64(math.MaxInt)
 	limit := func(have, each int64) {
 		if each > 0 {

@@ -117,7 +117,7 @@ func TestHoldsCountsByTheScarcestResource(t *testing.T) {
 	for text, want := range map[string]int{"memory=1500": 2, "memory=1,vcores=2": 4, "share=600m": 3, "gpu=1": 0, "gpu=0": math.MaxInt} {
 		size, err := yarn.ParseResources(text)
 		require.NoError(t, err)
-		require.Equal(t, want, node.Holds(size), text)
+		require.Equal(t, want, yarn.Holds(node, size), text)
 	}
 }
 

@@ -1,0 +1,3 @@
+package yarn
+
+var Holds = Resources.holds
