@@ -46,10 +46,10 @@ type Suite struct {
 	// Seeds defaults to 1, 2 and 3. Each gives every case one run, with its own data, load and order of heartbeats.
 	// Report figures from other seeds than those that you tuned with.
 	Seeds []uint64
-	// Deadline is the pool's locality deadline. Zero means the allocator's default.
-	Deadline time.Duration
-	// Patient puts the deadline off while preferred hosts keep granting.
-	Patient bool
+	// LocalityDeadline is as in a pool's profile. Zero means the allocator's default.
+	LocalityDeadline time.Duration
+	// FallBackPatiently puts the deadline off while preferred hosts keep granting, as in a pool's profile.
+	FallBackPatiently bool
 }
 
 // Compare plays every case with every strategy, on simulated time. The allocator's own logic does the asking: only the
@@ -99,8 +99,8 @@ func (s Suite) validate(strategies []placement.Strategy) error {
 	if len(strategies) == 0 || slices.ContainsFunc(strategies, isNil) {
 		return errors.New("give at least one strategy to compare, and none that is nil")
 	}
-	if s.Deadline < 0 {
-		return fmt.Errorf("the deadline %v is negative", s.Deadline)
+	if s.LocalityDeadline < 0 {
+		return fmt.Errorf("the deadline %v is negative", s.LocalityDeadline)
 	}
 	for _, scheduler := range s.Schedulers {
 		if scheduler != Capacity && scheduler != Fair {
@@ -142,7 +142,7 @@ func (s Suite) scenarios(w Workload, l Load) ([]trial.Scenario, error) {
 
 func (s Suite) settings(w Workload, scheduler Scheduler, strategy placement.Strategy) trial.Settings {
 	settings := trial.Settings{
-		Policy:     asks.Policy{Strategy: strategy, Deadline: s.Deadline, Patient: s.Patient},
+		Policy:     asks.Policy{Strategy: strategy, Deadline: s.LocalityDeadline, Patient: s.FallBackPatiently},
 		CountsOnly: w.CountsOnly,
 	}
 	if scheduler == Fair {

@@ -57,7 +57,7 @@ func TestScoreCountsAFallback(t *testing.T) {
 	w := placementtest.Workload{Hosts: 20, GiB: 20, Tasks: given(
 		placement.Task{ID: 0, Hosts: []string{"a"}}, placement.Task{ID: 1, Hosts: []string{"a"}})}
 	suite := oneCase(w, placementtest.Load{})
-	suite.Deadline = 10 * time.Second
+	suite.LocalityDeadline = 10 * time.Second
 	got := score(t, suite, stubborn)
 	assert.InDelta(t, 50, got.Local, 0)
 	assert.InDelta(t, 10.5, got.Time.Seconds(), 0.5)
@@ -128,7 +128,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"shares from 0 to 1":  func(s *placementtest.Suite) { s.Loads[0].Used = 70 },
 		"includes the other":  func(s *placementtest.Suite) { s.Loads[0].Stuck = 0.5 },
 		`no scheduler "fifo"`: func(s *placementtest.Suite) { s.Schedulers[0] = "fifo" },
-		"deadline -1s":        func(s *placementtest.Suite) { s.Deadline = -time.Second },
+		"deadline -1s":        func(s *placementtest.Suite) { s.LocalityDeadline = -time.Second },
 		`two workloads`:       func(s *placementtest.Suite) { s.Workloads = append(s.Workloads, small()) },
 		`two loads`:           func(s *placementtest.Suite) { s.Loads = append(s.Loads, s.Loads[0]) },
 	} {

@@ -37,7 +37,7 @@ func main() {
 	})
 	all := flag.Bool("all", false, "print every workload, not only their mean")
 	svg := flag.String("svg", "", "write the chart to this `file`")
-	flag.BoolVar(&suite.Patient, "patient", false, "put the deadline off while preferred hosts keep granting")
+	flag.BoolVar(&suite.FallBackPatiently, "patient", false, "put the deadline off while preferred hosts keep granting")
 	hard := flag.Bool("hard", false, "use workloads that suit the default strategy badly, in place of the standard ones")
 	flag.Parse()
 	if *hard {
