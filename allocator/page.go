@@ -40,7 +40,8 @@ func StatusPage(m *Master) http.Handler {
 			return
 		}
 		var body bytes.Buffer
-		contentType, err := "application/json", error(nil)
+		var err error
+		contentType := "application/json"
 		if asJSON {
 			err = json.NewEncoder(&body).Encode(m.Status())
 		} else {
