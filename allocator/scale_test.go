@@ -35,6 +35,8 @@ type scale struct {
 }
 
 func startScale(t testing.TB) scale {
+	// Node reports at their default pace would take most of the run, nearly all of it in the fake.
+	opts := allocator.Options{Logger: slog.New(slog.DiscardHandler), NodeRefresh: 5 * time.Minute}
 	ready := make(chan scale)
 	master := func(ctx context.Context, am *allocator.Master) error {
 		pool, err := am.NewPool(allocator.Profile{Name: "workers", Launch: running("workers"), Restart: allocator.RestartAlways})
@@ -56,7 +58,7 @@ func startScale(t testing.TB) scale {
 		Nodes: yarntest.Nodes(scaleNodes, 50), History: -1, HA: true,
 		Main: func(ctx context.Context, p *yarntest.Process) int {
 			if p.Master {
-				_ = allocator.Run(ctx, allocator.Options{Logger: slog.New(slog.DiscardHandler)}, master)
+				_ = allocator.Run(ctx, opts, master)
 				return 1
 			}
 			return work(ctx, p)
