@@ -22,7 +22,7 @@ import (
 func asMaster(t *testing.T, opts allocator.Options, f func(ctx context.Context, am *allocator.Master)) {
 	client, _ := connectClient(t, nil)
 	app := submitApp(t, client, yarn.Application{Unmanaged: true})
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
 	var err error
 	opts.Session, err = app.MasterSession(ctx)

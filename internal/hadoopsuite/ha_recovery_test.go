@@ -3,6 +3,7 @@
 package hadoopsuite
 
 import (
+	"context"
 	"slices"
 	"syscall"
 	"testing"
@@ -11,7 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/spindle-yarn/spindle/allocator"
 	"github.com/spindle-yarn/spindle/internal/hadooptest"
+	"github.com/spindle-yarn/spindle/yarn"
 )
 
 // killMaster ends an example's master with SIGKILL, and waits until the next attempt has registered.
@@ -80,4 +83,22 @@ func TestHAWorkersOutliveTheResourceManagerTheMasterAndANode(t *testing.T) {
 	assert.Equal(t, "SUCCEEDED", c.Application(t, id).FinalStatus)
 	require.Zero(t, shell.Wait().Code)
 	assert.Len(t, book.hosts(), 4, "only the lost node's command runs again")
+}
+
+// The node dies with the ResourceManager, so nobody ever reports the worker's end.
+func TestHAPoolOutlastsTheUnreportedLossOfItsOnlyGPUNode(t *testing.T) {
+	c := haCluster(t)
+	gpuNode := c.NodeHost(3)
+	asMaster(t, allocator.Options{LostAfter: 10 * time.Second}, func(_ context.Context, am *allocator.Master) {
+		train := idlers(t, am, 1, allocator.Profile{Name: "train", Resources: yarn.Resources{Custom: map[string]int64{"yarn.io/gpu": 1}}})
+		require.Equal(t, []string{gpuNode}, settledHosts(t, c, am, train, 1))
+		c.Kill(t, c.ActiveResourceManager(t))
+		node := c.KillNode(t, gpuNode)
+		hadooptest.Eventually(t, "the request to be refused", func() bool { return train.Status().Wait.Reason == allocator.AboveMaximum })
+		assert.Contains(t, train.Status().RecentExits[0].Exit.Diagnostics, "never reported its end")
+		assert.Len(t, settledHosts(t, c, am, idlers(t, am, 2, allocator.Profile{Name: "other"}), 2), 2)
+
+		c.Restart(t, node)
+		assert.Equal(t, []string{gpuNode}, settledHosts(t, c, am, train, 1))
+	})
 }
