@@ -145,7 +145,7 @@ func TestInspectionShowsRequestsGrantsLaunchesAndReleases(t *testing.T) {
 		m.Equal([]string{"work", "it's {{x}}"}, all[0].Args)
 		m.NotEmpty(all[0].Launch.GetCommand())
 		state := func(c yarntest.Container) string {
-			return fmt.Sprint(c.Launched, c.Running, c.Released, c.Ended, c.ExitStatus)
+			return fmt.Sprint(c.Launched, c.Running, c.Released, c.Ended, c.ExitCode)
 		}
 		m.Equal("true true false false 0", state(all[0]))
 		m.Equal("false false true true -100", state(all[1]))

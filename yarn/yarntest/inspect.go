@@ -109,9 +109,9 @@ type Container struct {
 	// Ended says that it will not run again: it has exited, or the
 	// ResourceManager has ended it or, in a restart, forgotten it unstarted.
 	Ended bool
-	// ExitStatus and Diagnostics are what its master is told. One that nobody
+	// ExitCode and Diagnostics are what its master is told. One that nobody
 	// reports has its node's status, or -100 if it never ran.
-	ExitStatus  int
+	ExitCode    int
 	Diagnostics string
 
 	// Launch is the launch context as it arrived, unless [Options.History] is negative.
@@ -136,7 +136,7 @@ func (ct *container) snapshot() Container {
 		end = &exit{status: statusAborted, diagnostics: "Container allocated by a previous RM"}
 	}
 	if end != nil {
-		s.Ended, s.ExitStatus, s.Diagnostics = true, end.status, end.diagnostics
+		s.Ended, s.ExitCode, s.Diagnostics = true, end.status, end.diagnostics
 	}
 	return s
 }
