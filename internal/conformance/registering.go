@@ -26,7 +26,7 @@ func aMasterRegistersOnceAndFirst(c *cluster) {
 
 	reply := m.register()
 	c.EqualValues(4096, reply.GetMaximumCapability().GetMemory())
-	c.Equal("root.default", reply.GetQueue())
+	c.Contains(defaultQueue, reply.GetQueue())
 	c.ElementsMatch([]yarnpb.SchedulerResourceTypes{yarnpb.SchedulerResourceTypes_MEMORY, yarnpb.SchedulerResourceTypes_CPU}, reply.GetSchedulerResourceTypes())
 	units := map[string]string{}
 	for _, t := range reply.GetResourceTypes() {

@@ -73,11 +73,14 @@ func submittingAnIDAgainChangesNothing(c *cluster) {
 	c.await(c.submit(s), yarnpb.YarnApplicationState_ACCEPTED)
 }
 
+// The CapacityScheduler of Hadoop 3.3 reports a queue by its last name alone.
+var defaultQueue = []string{"root.default", "default"}
+
 func theReportFillsInDefaults(c *cluster) {
 	s := c.unmanaged()
 	s.ApplicationType = proto.String("a-type-of-more-than-twenty-characters")
 	r := c.await(c.submit(s), yarnpb.YarnApplicationState_ACCEPTED)
-	c.Equal("root.default", r.GetQueue())
+	c.Contains(defaultQueue, r.GetQueue())
 	c.Equal("a-type-of-more-than-", r.GetApplicationType())
 	c.Equal(user, r.GetUser())
 	c.Equal(yarnpb.FinalApplicationStatus_APP_UNDEFINED, r.GetFinalApplicationStatus())

@@ -59,17 +59,21 @@ func (c *Cluster) alive(kind string) int {
 }
 
 type nameNodeState struct {
-	Role             string `json:"tag.HAState"`
+	Role             string `json:"State"`
 	NumLiveDataNodes int
 	FSState          string // "Operational" once out of safe mode
 }
 
 func (c *Cluster) nameNodeState(ctx context.Context, d Daemon) (nameNodeState, error) {
-	// Two beans match, and both decode into the one struct.
+	// Both beans decode into the one struct. The metrics have the role too, but up to ten seconds late.
 	var state nameNodeState
-	reply := struct{ Beans [2]*nameNodeState }{[2]*nameNodeState{&state, &state}}
-	err := getJSON(ctx, c.WebURL(d)+"/jmx?qry=Hadoop:service=NameNode,name=FSNamesystem*", &reply)
-	return state, err
+	for _, bean := range []string{"FSNamesystemState", "NameNodeStatus"} {
+		reply := struct{ Beans [1]*nameNodeState }{[1]*nameNodeState{&state}}
+		if err := getJSON(ctx, c.WebURL(d)+"/jmx?qry=Hadoop:service=NameNode,name="+bean, &reply); err != nil {
+			return state, err
+		}
+	}
+	return state, nil
 }
 
 // ActiveNameNode returns the one in charge, and fails the test if none is.
