@@ -60,6 +60,7 @@ func New(now time.Time, opts Options) *Core {
 		byHash:     map[uint32]*Pool{},
 		containers: map[ID]*container{},
 		orphans:    map[ID]*orphan{},
+		ended:      recent{turned: now},
 		timed:      map[ID]*container{},
 		cluster:    newCluster(),
 		call:       call{released: map[ID]time.Time{}, blacklist: map[string]bool{}},
@@ -92,16 +93,31 @@ func inOrder[V any](m map[ID]V) []ID {
 }
 
 // recent remembers the latest containers that ended, so that a repeated grant cannot bring one back. It forgets in
-// halves, which bounds its size however long the master runs.
-type recent struct{ newer, older map[ID]bool }
+// halves, by age and by number, so that its size follows the rate of ends and not how long the master has run.
+type recent struct {
+	newer, older map[ID]bool
+	turned       time.Time
+}
 
-const recentHalf = 1 << 15
+const (
+	recentHalf    = 1 << 15
+	recentHalfAge = time.Hour
+)
+
+func (r *recent) age(now time.Time) {
+	if now.Sub(r.turned) >= recentHalfAge {
+		r.older, r.newer, r.turned = r.newer, nil, now
+	}
+}
 
 func (r *recent) has(id ID) bool { return r.newer[id] || r.older[id] }
 
 func (r *recent) add(id ID) {
-	if r.newer == nil || len(r.newer) == recentHalf {
-		r.older, r.newer = r.newer, map[ID]bool{}
+	if len(r.newer) == recentHalf {
+		r.older, r.newer = r.newer, nil
+	}
+	if r.newer == nil {
+		r.newer = map[ID]bool{}
 	}
 	r.newer[id] = true
 }
