@@ -282,8 +282,13 @@ func (c *Core) noteHeadroom(now time.Time, headroom *Size) {
 	for _, p := range c.pools {
 		// Schedulers do not all work out a headroom for custom types.
 		size := Size{MemoryMB: p.granted.MemoryMB, VCores: p.granted.VCores}
-		p.starved = headroom != nil && c.fits(size, *headroom, Size{}) == 0
-		p.book.SetStarved(now, p.starved)
+		starved := headroom != nil && c.fits(size, *headroom, Size{}) == 0
+		p.book.SetStarved(now, starved)
+		if !starved || c.missing(p) == 0 {
+			p.starved = time.Time{}
+		} else if p.starved.IsZero() {
+			p.starved = now
+		}
 	}
 }
 

@@ -53,7 +53,7 @@ type Pool struct {
 	view    view
 	budget  budget
 	refusal refusal
-	starved bool // the queue has no room for another container
+	starved time.Time // since when it lacks a container for which the queue has no room
 	tally   tally
 
 	wait      Wait

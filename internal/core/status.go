@@ -55,14 +55,16 @@ const (
 	// has served is probably waiting for a node to return.
 	waitForFirstNode = 3 * time.Second
 	waitForLostNode  = 10 * time.Minute
-	recentExits      = 20
+	// The CapacityScheduler reports no headroom until a node's heartbeat has had it look at the application.
+	headroomKnownAfter = 1500 * time.Millisecond
+	recentExits        = 20
 )
 
 func (c *Core) settleAll(now time.Time) {
 	for _, p := range c.pools {
 		summary := p.book.Summary(now)
 		c.noteTrouble(p, summary)
-		wait := c.reason(p, summary)
+		wait := c.reason(now, p, summary)
 		if wait.Kind != p.wait.Kind || wait.Detail != p.wait.Detail {
 			c.emit(Event{Kind: Changed, Pool: p, Wait: wait})
 		}
@@ -130,7 +132,7 @@ func (p *Pool) blockage(now time.Time) *Fault {
 	return &Fault{Kind: Blocked, Wait: p.wait}
 }
 
-func (c *Core) reason(p *Pool, s asks.Summary) Wait {
+func (c *Core) reason(now time.Time, p *Pool, s asks.Summary) Wait {
 	switch {
 	case c.missing(p) == 0:
 		return Wait{}
@@ -144,7 +146,7 @@ func (c *Core) reason(p *Pool, s asks.Summary) Wait {
 		return Wait{Kind: BackingOff, Until: p.budget.deferred[0]}
 	case s.NoHost:
 		return Wait{Kind: NoEligibleNode, Detail: "every eligible host has the pool's most containers per host"}
-	case p.starved:
+	case !p.starved.IsZero() && now.Sub(p.starved) >= headroomKnownAfter:
 		return Wait{Kind: NoHeadroom}
 	case s.Strict > 0:
 		return Wait{Kind: Locality, Until: s.Deadline}

@@ -23,8 +23,7 @@ func killMaster(t *testing.T, c *hadooptest.Cluster, id string) {
 	require.Len(t, masters, 1)
 	require.NoError(t, syscall.Kill(masters[0].pid, syscall.SIGKILL))
 	hadooptest.Eventually(t, "the next attempt", func() bool {
-		attempts := c.Attempts(t, id)
-		return len(attempts) > before && attempts[before].State == "RUNNING"
+		return len(c.Attempts(t, id)) > before && c.Application(t, id).State == "RUNNING"
 	})
 }
 

@@ -5,6 +5,7 @@ package hadoopsuite
 import (
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/spindle-yarn/spindle/internal/hadooptest"
 	_ "github.com/spindle-yarn/spindle/internal/rpcpb"
 	_ "github.com/spindle-yarn/spindle/internal/trackerpb"
 	"github.com/spindle-yarn/spindle/yarnpb"
@@ -109,16 +111,29 @@ func TestMessagesMatchHadoopsOwn(t *testing.T) {
 	theirs, ours := hadoopSchema(t), schemaOf(protoregistry.GlobalFiles, "spindle.tracker", "spindle.rpc", "spindle.yarn")
 	require.Contains(t, ours.messages, "AllocateResponse")
 	require.Contains(t, ours.enums, "RpcSasl.SaslState")
+	// Ours are written after the default version. Another may lack a field or a value, or have more, but not differ.
+	exact := suiteOptions(t, "plain").Version == hadooptest.DefaultVersion
 	for name, message := range ours.messages {
 		require.Contains(t, theirs.messages, name)
 		for i := range message.Fields().Len() {
 			f := message.Fields().Get(i)
-			assert.Equal(t, describeField(theirs.messages[name].Fields().ByNumber(f.Number())), describeField(f), name)
+			if their := theirs.messages[name].Fields().ByNumber(f.Number()); exact || their != nil {
+				assert.Equal(t, describeField(their), describeField(f), name)
+			}
 		}
 	}
 	for name, enum := range ours.enums {
 		require.Contains(t, theirs.enums, name)
-		assert.Equal(t, enumValues(theirs.enums[name]), enumValues(enum), name)
+		want, got := enumValues(theirs.enums[name]), enumValues(enum)
+		if !exact {
+			maps.DeleteFunc(got, func(value protoreflect.Name, _ protoreflect.EnumNumber) bool {
+				return theirs.enums[name].Values().ByName(value) == nil
+			})
+			maps.DeleteFunc(want, func(value protoreflect.Name, _ protoreflect.EnumNumber) bool {
+				return enum.Values().ByName(value) == nil
+			})
+		}
+		assert.Equal(t, want, got, name)
 	}
 
 	// Users pass these as templates, so nothing may be missing at any depth.

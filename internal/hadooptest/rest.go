@@ -33,7 +33,6 @@ type Application struct {
 // Attempt is one run of an application's master.
 type Attempt struct {
 	ID          string `json:"appAttemptId"`
-	State       string `json:"appAttemptState"`
 	ContainerID string
 	NodeID      string // host:port
 }
