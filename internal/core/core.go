@@ -104,9 +104,16 @@ const (
 	recentHalfAge = time.Hour
 )
 
-func (r *recent) age(now time.Time) {
-	if now.Sub(r.turned) >= recentHalfAge {
-		r.older, r.newer, r.turned = r.newer, nil, now
+// tidy forgets old ends each hour. It also rebuilds the large maps, which in Go swell with churn and never shrink.
+func (c *Core) tidy(now time.Time) {
+	r := &c.ended
+	if now.Sub(r.turned) < recentHalfAge {
+		return
+	}
+	r.older, r.newer, r.turned = r.newer, nil, now
+	c.containers = maps.Collect(maps.All(c.containers))
+	for _, p := range c.pools {
+		p.members = maps.Collect(maps.All(p.members))
 	}
 }
 

@@ -295,7 +295,7 @@ func (c *Core) noteHeadroom(now time.Time, headroom *Size) {
 func (c *Core) prune(now time.Time) {
 	if now.Sub(c.call.pruned) >= time.Minute {
 		c.call.pruned = now
-		c.ended.age(now)
+		c.tidy(now)
 		maps.DeleteFunc(c.call.released, func(_ ID, sent time.Time) bool { return now.Sub(sent) > rememberReleasesFor })
 	}
 }

@@ -65,13 +65,11 @@ func TestHAClientLeavesAFrozenResourceManager(t *testing.T) {
 	frozen := c.ActiveResourceManager(t)
 	thaw := c.Freeze(t, frozen)
 
-	inForce, err := app.SetPriority(t.Context(), 7)
-	require.NoError(t, err)
-	require.Equal(t, 7, inForce)
+	require.NoError(t, app.Kill(t.Context()))
 
 	c.Kill(t, frozen) // thawed, it would answer the REST calls below until it learnt that it had been replaced
 	thaw()
-	require.Equal(t, 7, c.Application(t, app.ID().String()).Priority)
+	require.Equal(t, "KILLED", c.Application(t, app.ID().String()).State)
 }
 
 func TestHAHDFSWritesGoRoundADeadDataNode(t *testing.T) {

@@ -49,6 +49,11 @@ func TestMasterRunsOnlyWhereItsPartitionSelectorAndTolerationsAllow(t *testing.T
 		{special, yarn.Application{Partition: "special", Tolerations: tolerant, Resources: yarn.Resources{Custom: map[string]int64{"yarn.io/gpu": 1}}}},
 	} {
 		test.a.Master = idleMaster()
+		if c.Fair && test.a.Partition != "" { // it has no partitions
+			_, err := client.Submit(t.Context(), test.a)
+			require.ErrorIs(t, err, yarn.ErrInvalidPartition)
+			continue
+		}
 		app := submitApp(t, client, test.a)
 		master := masterContainer(t, app)
 		require.Equal(t, test.want+":8041", c.Containers(t, app.ID().String())[0].NodeID)

@@ -146,6 +146,9 @@ func TestPriorityTagsAndTemplateReachTheResourceManager(t *testing.T) {
 	}})
 	lowered := submitApp(t, client, yarn.Application{Unmanaged: true, Tags: []string{batch + "-b"}, Priority: &huge})
 	for app, want := range map[*yarn.App]int{unset: 3, lowest: 0, lowered: 10} {
+		if c.Fair { // it has no application priorities
+			want = 0
+		}
 		require.Equal(t, want, app.Priority())
 		require.Equal(t, want, c.Application(t, app.ID().String()).Priority)
 	}
@@ -154,8 +157,12 @@ func TestPriorityTagsAndTemplateReachTheResourceManager(t *testing.T) {
 	require.Equal(t, []string{t.Name(), "OWN"}, []string{seen.Name, seen.Type})
 
 	inForce, err := lowest.SetPriority(t.Context(), 50)
-	require.NoError(t, err)
-	require.Equal(t, []int{10, 10}, []int{inForce, c.Application(t, lowest.ID().String()).Priority})
+	if c.Fair {
+		require.ErrorContains(t, err, "not supported in Fair Scheduler")
+	} else {
+		require.NoError(t, err)
+		require.Equal(t, []int{10, 10}, []int{inForce, c.Application(t, lowest.ID().String()).Priority})
+	}
 
 	list := func(f yarn.Filter) (ids []yarn.ApplicationID) {
 		reports, err := client.List(t.Context(), f)
@@ -196,6 +203,9 @@ func TestRefusedSubmissionsLeaveNothingBehind(t *testing.T) {
 		`no node is eligible`:                        {Partition: "nowhere"},
 		"InvalidLabelResourceRequestException: Inva": {Template: rowWithLabel("nowhere")},
 	} {
+		if c.Fair && a.Queue != "" {
+			continue // it creates a queue that does not exist
+		}
 		a.Master, a.Files, a.Tags = idleMaster(), files, []string{tag}
 		_, err := client.Submit(t.Context(), a)
 		require.ErrorContains(t, err, want)

@@ -49,8 +49,10 @@ func TestYarnctlInspectsAndControlsARunningApplication(t *testing.T) {
 	for _, n := range c.NodeReports(t) {
 		require.Regexp(t, n.ID+" +RUNNING +"+n.Rack, nodes)
 	}
-	yarnctl("priority", id, "8")
-	require.Equal(t, 8, c.Application(t, id).Priority)
+	if !c.Fair {
+		yarnctl("priority", id, "8")
+		require.Equal(t, 8, c.Application(t, id).Priority)
+	}
 
 	require.Equal(t, "killed "+id+"\n", yarnctl("kill", "-tags", "b,"+tag))
 	require.Equal(t, "KILLED", c.Application(t, id).State)
