@@ -23,11 +23,13 @@ import (
 // exit, and master-MB the mean of the master's peak resident memory.
 func BenchmarkShellAgainstDistributedShell(b *testing.B) {
 	c := plainCluster(b)
-	b.Run("DistributedShell", func(b *testing.B) {
-		measureRuns(b, c, "java", func() {
-			c.DistributedShell(b, "-num_containers", "20", "-container_memory", "256", "-shell_command", "true")
+	for _, jvm := range []string{"default", "tuned"} {
+		b.Run("DistributedShell-"+jvm, func(b *testing.B) {
+			measureRuns(b, c, "java", func() {
+				c.DistributedShell(b, jvm == "tuned", "-num_containers", "20", "-container_memory", "256", "-shell_command", "true")
+			})
 		})
-	})
+	}
 	b.Run("spindle", func(b *testing.B) {
 		measureRuns(b, c, "spindle-app", func() {
 			require.Zero(b, runExample(b, c, "shell", "-n", "20", "-memory", "256", "--", "true").Code)

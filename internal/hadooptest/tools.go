@@ -5,6 +5,8 @@ package hadooptest
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -59,9 +61,18 @@ func (c *Cluster) Logs(t testing.TB, args ...string) string {
 }
 
 // DistributedShell runs Hadoop's example application, and waits for it to succeed.
-func (c *Cluster) DistributedShell(t testing.TB, args ...string) {
+// Unless tuned, its client's JVM has the default options that Hadoop's launcher
+// leaves it, in place of those with which this package hastens every start.
+func (c *Cluster) DistributedShell(t testing.TB, tuned bool, args ...string) {
 	t.Helper()
 	jar, err := c.shellJar(t.Context())
 	must(t, err)
-	c.tool(t, "org.apache.hadoop.yarn.applications.distributedshell.Client", append([]string{"-jar", jar}, args...))
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	cmd := c.java(ctx, "", "org.apache.hadoop.yarn.applications.distributedshell.Client", append([]string{"-jar", jar}, args...)...)
+	if !tuned {
+		cmd.Args = slices.DeleteFunc(cmd.Args, func(arg string) bool { return strings.HasPrefix(arg, "-X") })
+	}
+	_, err = output(cmd)
+	must(t, err)
 }
