@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spindle-yarn/spindle/allocator"
 	"github.com/spindle-yarn/spindle/examples/internal/site"
@@ -35,7 +36,7 @@ type job struct {
 func parse(args []string) (*job, error) {
 	j := &job{
 		app:     yarn.Application{Name: "shell", Master: site.Self("master", args...), Resources: yarn.Resources{MemoryMB: 256}},
-		workers: allocator.Profile{Name: "commands", MaxFailures: 1},
+		workers: allocator.Profile{Name: "commands", MaxFailures: 1, LocalityDeadline: 2 * time.Second},
 	}
 	flags := site.Flags(usage, &j.app)
 	flags.IntVar(&j.count, "n", 1, "the number of containers")

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"log/slog"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -51,9 +52,9 @@ func TestCtrlCEndsEverything(t *testing.T) {
 	assert.Equal(t, 130, result.Code, result.Stderr)
 }
 
-// startFour runs four commands, which end when the test kills them, under a master that may restart.
-func startFour(t *testing.T) (*yarntest.Cluster, *yarn.App) {
-	j, err := parse([]string{"-n", "4", "-attempts", "2", "-keep-containers", "--", "job"})
+// startCommands runs n commands, which end when the test kills them, under a master that may restart.
+func startCommands(t *testing.T, n int) (*yarntest.Cluster, *yarn.App) {
+	j, err := parse([]string{"-n", strconv.Itoa(n), "-attempts", "2", "-keep-containers", "--", "job"})
 	require.NoError(t, err)
 	cluster := yarntest.New(t, yarntest.Options{Main: func(ctx context.Context, p *yarntest.Process) int {
 		if !p.Master {
@@ -66,13 +67,13 @@ func startFour(t *testing.T) (*yarntest.Cluster, *yarn.App) {
 	app, err := cluster.Client().Submit(t.Context(), j.app)
 	require.NoError(t, err)
 	time.Sleep(time.Minute)
-	require.Len(t, cluster.Workers(), 4)
+	require.Len(t, cluster.Workers(), n)
 	return cluster, app
 }
 
 func TestCommandThatFailsBetweenMastersFailsTheApplication(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster, app := startFour(t)
+		cluster, app := startCommands(t, 4)
 		require.NoError(t, cluster.KillContainer(cluster.Workers()[0].ID, 3))
 		require.NoError(t, cluster.KillMaster(app.ID()))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -85,7 +86,7 @@ func TestCommandThatFailsBetweenMastersFailsTheApplication(t *testing.T) {
 
 func TestRestartedMasterRunsNoCommandTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster, app := startFour(t)
+		cluster, app := startCommands(t, 4)
 		workers := cluster.Workers()
 
 		// One finishes under each master, and one in between.
@@ -100,5 +101,19 @@ func TestRestartedMasterRunsNoCommandTwice(t *testing.T) {
 		_, err := app.Wait(t.Context())
 		require.NoError(t, err)
 		assert.Len(t, cluster.Containers(), 4+2)
+	})
+}
+
+func TestMoreCommandsThanHostsStartEvenlyInOneNodeHeartbeat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster, _ := startCommands(t, 30)
+		workers, perHost := cluster.Workers(), map[string]int{}
+		for _, w := range workers {
+			perHost[w.Host]++
+			assert.WithinDuration(t, workers[0].Since, w.Since, time.Second)
+		}
+		for host, n := range perHost {
+			assert.Equal(t, 5, n, host)
+		}
 	})
 }

@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/spindle-yarn/spindle/allocator"
+	"github.com/spindle-yarn/spindle/placement"
+	"github.com/spindle-yarn/spindle/yarn"
 )
 
 func runMaster(ctx context.Context, args []string) error {
@@ -18,6 +21,9 @@ func runMaster(ctx context.Context, args []string) error {
 func (j *job) master(ctx context.Context, am *allocator.Master) error {
 	pool, err := am.NewPool(j.workers)
 	if err != nil {
+		return err
+	}
+	if err := pool.Prefer(spread(ctx, am, j.count)); err != nil {
 		return err
 	}
 	if j.app.Attempts == 1 {
@@ -66,4 +72,20 @@ func (j *job) master(ctx context.Context, am *allocator.Master) error {
 	}
 	am.SetProgress(1)
 	return nil
+}
+
+// spread shares the commands evenly among the hosts, if there are more of them than hosts. At each of a node's
+// heartbeats, the CapacityScheduler grants one container that could run anywhere, but all that name the node.
+func spread(ctx context.Context, am *allocator.Master, count int) placement.Work {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	nodes, err := yarn.NewClient(am.Session(), nil).Nodes(ctx, yarn.NodeRunning)
+	if err != nil || count <= len(nodes) { // without hints the commands only start later
+		return placement.Work{}
+	}
+	work := placement.Work{PerHost: map[string]int{}}
+	for i, n := range nodes {
+		work.PerHost[n.Host] += (count + i) / len(nodes)
+	}
+	return work
 }
