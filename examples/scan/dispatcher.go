@@ -22,8 +22,9 @@ type dispatcher struct {
 	result  result
 	workers []*worker
 	calls   chan func()
-	// Until the workers are all there, or have had their time, the first ones get only the blocks on their own hosts.
-	gathered bool
+	// Until the workers have gathered, the first ones get only the blocks on their own hosts.
+	gathered            bool
+	firstJoin, lastJoin time.Time
 }
 
 // worker is the master's end of a connection.
@@ -36,29 +37,37 @@ type worker struct {
 	local  bool
 }
 
-const gatherFor = 3 * time.Second
+// hasGathered tells whether the workers that can be expected are there, and have had a second for their own blocks.
+// One that YARN has granted is worth a longer wait: its node may still be fetching the program.
+func (d *dispatcher) hasGathered() bool {
+	if len(d.workers) == 0 {
+		return false
+	}
+	status, waited := d.pool.Status(), time.Since(d.firstJoin)
+	all := len(d.workers) >= status.Wanted || len(d.workers) >= status.Starting+status.Running && waited > 3*time.Second
+	return all && time.Since(d.lastJoin) >= time.Second || waited > 30*time.Second
+}
 
 func (d *dispatcher) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go d.accept(ctx)
 	d.pool.Resize(min(d.job.Workers, d.left))
-	var gatherEnd <-chan time.Time
+	ticker := time.NewTicker(250 * time.Millisecond)
+	defer ticker.Stop()
 	for d.left > 0 {
 		select {
 		case call := <-d.calls:
 			call()
-		case <-gatherEnd:
-			d.gathered = true
+		case <-ticker.C:
+			if d.gathered = d.gathered || d.hasGathered(); d.gathered {
+				ticker.Stop()
+			}
 		case event := <-d.am.Events():
 			if err := d.handle(ctx, event); err != nil {
 				return err
 			}
 		}
-		if gatherEnd == nil && len(d.workers) > 0 {
-			gatherEnd = time.After(gatherFor)
-		}
-		d.gathered = d.gathered || len(d.workers) >= min(d.job.Workers, d.left)
 		d.assign()
 	}
 	return nil
@@ -98,7 +107,10 @@ func (d *dispatcher) assign() {
 }
 
 func (d *dispatcher) join(w *worker) {
-	d.workers = append(d.workers, w)
+	d.workers, d.lastJoin = append(d.workers, w), time.Now()
+	if d.firstJoin.IsZero() {
+		d.firstJoin = d.lastJoin
+	}
 	d.queue.Join(w.Host, 1)
 }
 
