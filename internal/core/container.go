@@ -73,7 +73,7 @@ func (c *Core) offer(now time.Time, p *Pool, g Container) {
 	switch {
 	case c.draining:
 		why = "the master is ending"
-	case c.need(p) == 0:
+	case c.need(p) == 0, len(p.members) >= p.target: // one that is stopping runs on until its release has been sent
 		why = "the pool has enough"
 	case why == "" && p.Spec.Policy.MaxPerHost > 0 && p.perHost[g.Host] >= p.Spec.Policy.MaxPerHost:
 		why = "the host has the pool's most containers"
